@@ -1,0 +1,119 @@
+//! A results folder, read back: the plan, and the record of each trial that has finished.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Folder, Run};
+use crate::data::Array;
+use crate::experiment::PlannedTrial;
+use crate::files::Versioned;
+use crate::train::metrics::Targets;
+use crate::train::{Outcome, Status};
+
+/// `records/<id>.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The hash of all that decides the outcome.
+    pub id: String,
+    /// The id of the trial that it started from.
+    pub start: Option<String>,
+    pub outcome: Outcome,
+}
+
+impl Versioned for Record {
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub plan: PlannedTrial,
+    /// `None` until the trial has finished.
+    pub record: Option<Record>,
+}
+
+impl Trial {
+    /// The outcome, if the trial finished well.
+    pub fn ok(&self) -> Option<&Outcome> {
+        self.record.as_ref().map(|record| &record.outcome).filter(|outcome| outcome.status == Status::Ok)
+    }
+
+    /// As trials.csv spells it.
+    pub fn status(&self) -> &'static str {
+        self.record.as_ref().map_or("pending", |record| record.outcome.status.name())
+    }
+}
+
+#[derive(Debug)]
+pub struct Results {
+    pub folder: Folder,
+    pub run: Run,
+    /// In the plan's order.
+    pub trials: Vec<Trial>,
+}
+
+/// The test split's labels, weights and groups, as the results folder keeps them.
+#[derive(Debug)]
+pub struct TestRows {
+    task: crate::data::Task,
+    labels: Array<f32>,
+    weights: Option<Array<f32>>,
+    groups: Option<Array<u32>>,
+}
+
+impl TestRows {
+    pub fn targets(&self) -> Targets<'_> {
+        let Self { task, labels, weights, groups } = self;
+        Targets { task: *task, labels, weights: weights.as_deref(), groups: groups.as_deref() }
+    }
+}
+
+impl Results {
+    /// Reads a folder, also while a run is writing to it.
+    pub fn load(root: &Path) -> Result<Self> {
+        let folder = Folder::new(root);
+        ensure!(
+            folder.run_file().exists(),
+            "{} holds no run.json; name a folder that `repro run` wrote",
+            root.display()
+        );
+        let run = Run::load(&folder.run_file())?;
+        let trials = run.trials.iter().map(|plan| Trial { plan: plan.clone(), record: None }).collect();
+        Ok(Self { folder, run, trials })
+    }
+
+    pub fn test_rows(&self) -> Result<TestRows> {
+        let file = |extension| self.folder.trial_file(&self.run.data_fingerprint, extension);
+        let count = self.run.data.rows[2];
+        Ok(TestRows {
+            task: self.run.schema.task,
+            labels: Array::map(&file("labels"), count)?,
+            weights: file("row-weights")
+                .exists()
+                .then(|| Array::map(&file("row-weights"), count))
+                .transpose()?,
+            groups: file("groups").exists().then(|| Array::map(&file("groups"), count)).transpose()?,
+        })
+    }
+
+    /// A trial's score for each test row, as [`Targets::evaluate`] takes them, with [`Self::clip`].
+    pub fn test_scores(&self, record: &Record) -> Result<Array<f32>> {
+        Array::map(&self.folder.trial_file(&record.id, "scores"), self.run.data.rows[2])
+    }
+
+    /// The range that a trial's predictions are clipped to.
+    pub fn clip(&self, plan: &PlannedTrial) -> Option<(f32, f32)> {
+        (plan.settings.get("clip_predictions") == Some(&true.into())).then_some(self.run.schema.label_range)
+    }
+
+    /// Where a trial's weights lie, if they were kept.
+    pub fn weights_file(&self, record: &Record) -> PathBuf {
+        self.folder.trial_file(&record.id, "safetensors")
+    }
+
+    /// The folder of the fitted feature columns.
+    pub fn columns_folder(&self) -> PathBuf {
+        self.folder.trial_file(&self.run.data_fingerprint, "columns")
+    }
+}
