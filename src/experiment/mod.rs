@@ -1,5 +1,6 @@
 //! The TOML file → validated trials.
 
+pub mod outputs;
 pub mod source;
 mod trial;
 

@@ -85,6 +85,12 @@ impl Source {
         Ok(())
     }
 
+    /// Whether a `--set` names this key, or replaces a whole sweep.
+    pub fn overrides_key(&self, key: &str) -> bool {
+        let mut names = self.overrides.iter().filter_map(|(keys, _)| keys.last());
+        names.any(|name| name == key || name == "grid" || name == "random")
+    }
+
     pub fn get(&self, path: &[&str]) -> Option<&Value> {
         let (first, rest) = path.split_first()?;
         rest.iter().try_fold(self.root.get(*first)?, |value, key| match value {
@@ -158,7 +164,7 @@ fn to_map(table: toml::Table) -> Map<String, Value> {
     table.into_iter().map(|(key, value)| (key, to_json(value))).collect()
 }
 
-fn to_json(value: toml::Value) -> Value {
+pub(super) fn to_json(value: toml::Value) -> Value {
     match value {
         toml::Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => (number as i64).into(),
         toml::Value::Float(number) if number.is_finite() => number.into(),

@@ -1,1 +1,104 @@
 //! Records → tables, figures and verdicts.
+
+mod advice;
+mod claims;
+mod comparison;
+mod figure;
+mod influence;
+mod latex;
+mod leaderboard;
+mod page;
+mod plots;
+mod provenance;
+mod published;
+mod reading;
+pub mod side_by_side;
+mod stats;
+mod table;
+mod tables;
+#[cfg(test)]
+mod tests;
+pub mod text;
+mod trials;
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::data::Task;
+use crate::experiment::outputs::{Kind, Output, Outputs};
+use crate::sweep::Results;
+use page::Page;
+use table::{Tag, Tone};
+
+/// What a report says outside its files.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// For standard output: the leaderboard, verdicts, failed trials and notes on the data.
+    pub terminal: String,
+    pub advice: Vec<String>,
+    /// Whether a value is worse than the published one, or a claim fails, or failed trials leave either open.
+    pub check_failed: bool,
+}
+
+/// Writes the report into its results folder.
+pub fn write(results: &Results) -> Result<Report> {
+    let run = &results.run;
+    let trials = trials::table(results);
+    results.folder.write("trials.csv", &trials.to_csv()?)?;
+
+    let outputs = Outputs::stored(&run.experiment, &run.trials)?;
+    let leaderboard = leaderboard::table(&leaderboard::entries(results, ""), run.monitor);
+    let tables: Vec<_> = outputs.tables.par_iter().map(|output| tables::table(results, output)).collect();
+    // A regression may have two labels, but an ROC curve is not what its readers look for.
+    let is_wanted = |output: &&Output| {
+        output.declared || output.views[0].kind != Kind::Roc || run.schema.task == Task::Binary
+    };
+    let figures =
+        outputs.figures.par_iter().filter(is_wanted).filter_map(|output| plots::figure(results, output));
+    let advice = advice::advice(results);
+    let departures = format!("Departures from {}", outputs.cite.as_deref().unwrap_or("the paper"));
+    let remarks = [
+        (departures, outputs.departures.clone()),
+        ("Notes".to_owned(), outputs.notes.clone()),
+        ("Advice".to_owned(), advice.clone()),
+    ];
+    let mut page = Page {
+        title: text::plain(&run.title),
+        summary: format!("{}, {}. {}.", run.data.name, provenance::task(run), trials::tally(results)),
+        warnings: run.data.notes.iter().cloned().chain(trials::warnings(results)).collect(),
+        tables: [leaderboard].into_iter().chain(tables).collect(),
+        figures: figures.collect(),
+        remarks: remarks.into_iter().filter(|(_, lines)| !lines.is_empty()).collect(),
+        trials: Some(trials),
+        data: vec![provenance::data(run)],
+        commands: vec![provenance::command(run)],
+        environment: vec![provenance::environment(run)],
+        ..Page::default()
+    };
+    add_verdicts(&mut page, results, &outputs);
+    page.write(&results.folder)?;
+    let check_failed = page.headlines.iter().any(|headline| headline.tone == Tone::Bad);
+    Ok(Report { terminal: page.to_terminal(), advice, check_failed })
+}
+
+fn add_verdicts(page: &mut Page, results: &Results, outputs: &Outputs) {
+    let mut add = |table, noun: &str, tally: String, tones: Vec<Tone>| {
+        if let Some(&tone) = tones.iter().max() {
+            page.headlines
+                .push(Tag { text: format!("{}: {tally}.", text::counted(tones.len(), noun)), tone });
+            page.verdicts.push(table);
+        }
+    };
+    let ((findings, table), values) =
+        rayon::join(|| claims::judge(results, &outputs.claims), || published::judge(results, outputs));
+    add(
+        table,
+        "claim",
+        claims::tally(&findings),
+        findings.iter().map(|finding| finding.tone()).collect_vec(),
+    );
+    let tones = values.verdicts.iter().map(|verdict| verdict.tone()).collect_vec();
+    add(values.summary, "published value", published::tally(&values.verdicts), tones);
+    page.every_value = Some(values.all).filter(|table| !table.rows.is_empty());
+}

@@ -1,0 +1,160 @@
+//! Claims: statements about the results that a program can check.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::scope::Scope;
+use super::subset::{Unmatched, distinct, same};
+use super::{EPOCH, Epoch, Margin, Measure, Split, Subset};
+use crate::experiment::show_value;
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub name: String,
+    pub text: String,
+    pub measure: Measure,
+    /// The claim holds if all of these do.
+    pub tests: Vec<Test>,
+    /// The likely cause, should it not hold.
+    pub cause: Option<String>,
+}
+
+/// What is compared: the best of some trials, or a fixed number.
+#[derive(Clone, Debug)]
+pub enum Side {
+    Trials { label: String, subset: Subset },
+    Number(f64),
+}
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    Beats { winner: Side, loser: Side, by: Margin },
+    Close { sides: Vec<Side>, within: Margin },
+}
+
+impl Side {
+    fn read_all(scope: &Scope, key: &str) -> Vec<Self> {
+        let side = |(list, key): (Scope, String)| match list.raw(&key)?.as_f64() {
+            Some(number) => Some(Self::Number(number)),
+            None => Some(Self::Trials { label: list.get(&key)?, subset: list.subset(&key)? }),
+        };
+        scope.items(key).into_iter().filter_map(side).collect()
+    }
+
+    fn subset(&self) -> Option<&Subset> {
+        if let Self::Trials { subset, .. } = self { Some(subset) } else { None }
+    }
+
+    /// Its trials, if it leaves `key` open.
+    fn open(&self, key: &str, scope: &Scope) -> Option<&Subset> {
+        self.subset()
+            .filter(|subset| subset.has_key(key, scope.plan) && !subset.pinned.iter().any(|k| k == key))
+    }
+
+    fn at(&self, key: &str, value: &Value, scope: &Scope) -> Self {
+        match (self, self.open(key, scope)) {
+            (Self::Trials { label, .. }, Some(subset)) => Self::Trials {
+                label: format!("{label} {key}={}", show_value(value)),
+                subset: subset.at(key, value, scope.plan),
+            },
+            _ => self.clone(),
+        }
+    }
+
+    /// One side for each value of `key`.
+    fn spread(&self, key: &str, scope: &Scope) -> Vec<Self> {
+        let Some(subset) = self.open(key, scope) else { return vec![self.clone()] };
+        subset.values(key, scope.plan).iter().map(|value| self.at(key, value, scope)).collect()
+    }
+}
+
+impl Claim {
+    pub(super) fn subsets(&self) -> impl Iterator<Item = &Subset> {
+        let sides = self.tests.iter().flat_map(|test| match test {
+            Test::Beats { winner, loser, .. } => vec![winner, loser],
+            Test::Close { sides, .. } => sides.iter().collect(),
+        });
+        sides.filter_map(Side::subset)
+    }
+
+    pub(super) fn read(name: String, scope: &Scope) -> Option<Self> {
+        let forms = ["order", "improves", "close"].into_iter().filter(|form| scope.has(form));
+        let Ok(form) = forms.exactly_one() else {
+            scope
+                .allow(&["text", "y", "cause", "each", "order", "improves", "close", "by", "over", "within"]);
+            scope.mistake("order", "a claim needs exactly one of `order`, `improves` and `close`");
+            return None;
+        };
+        let own_keys: &[&str] = match form {
+            "order" => &["by"],
+            "improves" => &["by", "over"],
+            _ => &["over", "within"],
+        };
+        scope.allow(&[&["text", "y", "cause", "each", form], own_keys].concat());
+        // Under `order` a rank may hold several sides; the other forms have one rank.
+        let ranks = match form {
+            "order" => scope.items(form).iter().map(|(list, key)| Side::read_all(list, key)).collect(),
+            _ => vec![Side::read_all(scope, form)],
+        };
+        let all = Subset::of(ranks.iter().flatten().filter_map(Side::subset).flat_map(|s| s.trials.clone()));
+        let over = scope.setting_key("over", &all);
+        let by = scope.get("by").unwrap_or(Margin::Absolute(0.0));
+        let within = scope.get("within");
+        let (needed, is_there) = match form {
+            "order" => ("at least two entries, the best first", ranks.len() > 1),
+            "improves" => ("`over`, the setting that rises", scope.has("over")),
+            _ if !scope.has("within") => ("`within`, the largest difference allowed", false),
+            _ => ("`over`, or at least two entries", scope.has("over") || scope.items(form).len() > 1),
+        };
+        if !is_there {
+            scope.mistake(form, format!("this needs {needed}"));
+        }
+
+        let beats =
+            |winner: &Side, loser: &Side| Test::Beats { winner: winner.clone(), loser: loser.clone(), by };
+        let spread =
+            |side: &Side| over.as_ref().map_or_else(|| vec![side.clone()], |key| side.spread(key, scope));
+        let mut tests = Vec::new();
+        for ranks in cases(ranks, scope.setting_key("each", &all), scope) {
+            let sides = ranks.iter().flatten();
+            match form {
+                "order" => {
+                    let pairs = ranks.windows(2).flat_map(|pair| pair[0].iter().cartesian_product(&pair[1]));
+                    tests.extend(pairs.map(|(winner, loser)| beats(winner, loser)));
+                }
+                "improves" => {
+                    for steps in sides.map(spread) {
+                        tests.extend(steps.windows(2).map(|pair| beats(&pair[1], &pair[0])));
+                    }
+                }
+                _ => tests.push(Test::Close { sides: sides.flat_map(spread).collect(), within: within? }),
+            }
+        }
+        let measures = scope.measures("y").unwrap_or_else(|| vec![Measure::Score(Split::Valid, None)]);
+        let text = scope.get("text").unwrap_or_else(|| name.clone());
+        let claim = Self { name, text, measure: measures[0], tests, cause: scope.get("cause") };
+        if measures.len() > 1 {
+            scope.mistake("y", "a claim is about one measure");
+        } else if !claim.measure.is_on_curve() && claim.subsets().any(|subset| subset.epoch != Epoch::Best) {
+            scope.mistake("y", format!("only training and validation scores are kept for each {EPOCH}"));
+        }
+        Some(claim)
+    }
+}
+
+/// The ranks at each value of the key `each` that all their open sides have; without it, the ranks themselves.
+fn cases(ranks: Vec<Vec<Side>>, each: Option<String>, scope: &Scope) -> Vec<Vec<Vec<Side>>> {
+    let Some(key) = each else { return vec![ranks] };
+    let open = ranks.iter().flatten().filter_map(|side| side.open(&key, scope));
+    let values = open.map(|subset| subset.values(&key, scope.plan)).collect_vec();
+    let is_shared = |value: &Value| values.iter().all(|own| own.iter().any(|own| same(own, value)));
+    let shared = distinct(values.iter().flatten().cloned()).into_iter().filter(is_shared).collect_vec();
+    if shared.is_empty() && !values.is_empty() {
+        let message = format!("the entries have no value of `{key}` in common");
+        scope.unmatched("each", Unmatched { message, key: Some(key.clone()) });
+    }
+    let case = |value: &Value| {
+        ranks.iter().map(|rank| rank.iter().map(|side| side.at(&key, value, scope)).collect()).collect()
+    };
+    if shared.is_empty() { vec![ranks.clone()] } else { shared.iter().map(case).collect() }
+}

@@ -1,0 +1,168 @@
+//! Whether each claim holds, fails, or lies within noise.
+
+use itertools::Itertools;
+
+use super::comparison::Uncertainty;
+use super::reading::{Missing, Reading};
+use super::stats::{self, ALPHA};
+use super::table::{Cell, Column, Table, Tone};
+use super::text;
+use crate::experiment::outputs::{Claim, Measure, Side, Split, Test};
+use crate::sweep::Results;
+
+/// From the best news to the worst: a claim gets the worst finding of its comparisons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Finding {
+    Holds,
+    WithinNoise,
+    NotChecked,
+    Fails,
+    NoResult,
+}
+
+impl Finding {
+    fn name(self) -> &'static str {
+        ["holds", "within noise", "not checked", "fails", "no result"][self as usize]
+    }
+
+    pub fn tone(self) -> Tone {
+        [Tone::Good, Tone::Neutral, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
+    }
+}
+
+/// As in "3 hold, 1 within noise".
+pub fn tally(findings: &[Finding]) -> String {
+    let counted = |(finding, count): (&Finding, usize)| {
+        let name = finding.name();
+        format!("{count} {}", if count > 1 { name.trim_end_matches('s') } else { name })
+    };
+    findings.iter().counts().into_iter().sorted().map(counted).join(", ")
+}
+
+pub fn judge(results: &Results, claims: &[Claim]) -> (Vec<Finding>, Table) {
+    let (mut findings, mut rows) = (Vec::new(), Vec::new());
+    for claim in claims {
+        let (finding, evidence) = judge_one(results, claim);
+        let cause =
+            claim.cause.as_deref().filter(|_| ![Finding::Holds, Finding::NotChecked].contains(&finding));
+        let verdict = Cell::default().tagged(finding.name(), finding.tone());
+        rows.push(vec![
+            Cell::text(&claim.text),
+            verdict,
+            Cell::text(evidence),
+            Cell::text(cause.unwrap_or_default()),
+        ]);
+        findings.push(finding);
+    }
+    let columns = ["Claim", "Verdict", "Evidence", "Likely cause"].map(Column::text).to_vec();
+    (findings, Table::new("claims", "Claims", columns, rows).without_empty_columns())
+}
+
+/// One comparison, before any correction for their number.
+struct Evidence {
+    /// How far the results lie on the claim's side of the line.
+    advantage: f64,
+    p: Option<f64>,
+    /// Whether lying on the right side is enough, as for a claim that things are close.
+    needs_no_proof: bool,
+    text: String,
+}
+
+fn judge_one(results: &Results, claim: &Claim) -> (Finding, String) {
+    let measure = claim.measure.or(results.run.monitor);
+    let (evidence, missing): (Vec<_>, Vec<_>) =
+        claim.tests.iter().map(|test| weigh(results, test, measure)).partition_result();
+    // Holding needs every comparison to pass, so only failing has several chances and needs correcting.
+    let corrected = stats::holm(&evidence.iter().map(|evidence| evidence.p).collect_vec());
+    let find = |(evidence, corrected): (&Evidence, Option<f64>)| {
+        let Evidence { advantage, p, needs_no_proof, .. } = *evidence;
+        let (finding, p) = match advantage > 0.0 {
+            true if needs_no_proof => (Finding::Holds, None),
+            true => (Finding::Holds, Some(p)),
+            false => (Finding::Fails, Some(corrected)),
+        };
+        let finding = if p.flatten().is_some_and(|p| p >= ALPHA) { Finding::WithinNoise } else { finding };
+        let proof = p.map(|p| p.map_or("; noise unknown".to_owned(), |p| format!("; {}", text::p_value(p))));
+        (finding, advantage, format!("{}{}", evidence.text, proof.unwrap_or_default()))
+    };
+    let found =
+        evidence.iter().zip(corrected).map(find).chain(missing.into_iter().map(|(f, why)| (f, 0.0, why)));
+    let Some((finding, _, text)) = found.max_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1))) else {
+        return (Finding::NotChecked, "There is nothing to compare".to_owned());
+    };
+    match claim.tests.len() {
+        count if count > 1 && finding != Finding::NotChecked => {
+            (finding, format!("{text} (weakest of {count})"))
+        }
+        _ => (finding, text),
+    }
+}
+
+/// A side's value, with its reading unless it is a fixed number.
+struct Contender<'a> {
+    value: f64,
+    shown: String,
+    reading: Option<Reading<'a>>,
+}
+
+fn contender<'a>(
+    results: &'a Results,
+    side: &Side,
+    measure: Measure,
+) -> Result<Contender<'a>, (Finding, String)> {
+    let (label, subset) = match side {
+        Side::Number(value) => {
+            return Ok(Contender { value: *value, shown: value.to_string(), reading: None });
+        }
+        Side::Trials { label, subset } => (label, subset),
+    };
+    let is_final = subset.trials.iter().all(|&trial| results.trials[trial].record.is_some());
+    match Reading::new(results, subset, measure)
+        .and_then(|r| if is_final { Ok(r) } else { Err(Missing::NotRun) })
+    {
+        Ok(reading) => {
+            let shown = format!("{} ({label})", text::fixed(reading.spread.mean, reading.places()));
+            Ok(Contender { value: reading.spread.mean, shown, reading: Some(reading) })
+        }
+        Err(missing) => {
+            let finding =
+                if missing.is_failure() && is_final { Finding::NoResult } else { Finding::NotChecked };
+            Err((finding, format!("{label}: {}", missing.name())))
+        }
+    }
+}
+
+fn weigh(results: &Results, test: &Test, measure: Measure) -> Result<Evidence, (Finding, String)> {
+    let noise = |pair: [&Contender; 2]| {
+        Uncertainty::of(&pair.iter().filter_map(|one| one.reading.as_ref()).collect_vec())
+    };
+    let caveat = |noise: &Uncertainty| {
+        let is_due = measure.split().is_some_and(|split| split != Split::Train);
+        if is_due && !noise.has_rows { "; the row-level test was not made" } else { "" }
+    };
+    let title = text::capitalised(&measure.title());
+    match test {
+        Test::Beats { winner, loser, by } => {
+            let (winner, loser) = (contender(results, winner, measure)?, contender(results, loser, measure)?);
+            let advantage = measure.cost(loser.value) - measure.cost(winner.value) - by.around(loser.value);
+            let noise = noise([&winner, &loser]);
+            let margin = if by.around(1.0) > 0.0 { format!(", to win by {by}") } else { String::new() };
+            let text = format!("{title} {} against {}{margin}{}", winner.shown, loser.shown, caveat(&noise));
+            Ok(Evidence { advantage, p: noise.p_value(advantage), needs_no_proof: false, text })
+        }
+        Test::Close { sides, within } => {
+            let all: Vec<Contender> =
+                sides.iter().map(|side| contender(results, side, measure)).try_collect()?;
+            let ends = all.iter().minmax_by(|a, b| a.value.total_cmp(&b.value)).into_option();
+            let (low, high) =
+                ends.filter(|_| all.len() > 1).ok_or((Finding::NotChecked, "Only one value".to_owned()))?;
+            let advantage = within.around(low.value) - (high.value - low.value);
+            // The widest gap is the largest of every pair's.
+            let pairs = (all.len() * (all.len() - 1) / 2) as f64;
+            let noise = noise([low, high]);
+            let p = noise.p_value(advantage).map(|p| (p * pairs).min(1.0));
+            let text = format!("{title} from {} to {}, to lie within {within}", low.shown, high.shown);
+            Ok(Evidence { advantage, p, needs_no_proof: true, text })
+        }
+    }
+}

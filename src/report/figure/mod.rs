@@ -1,0 +1,157 @@
+//! The one figure type: panels of traces or heat maps, drawn once as SVG and converted from that.
+
+mod canvas;
+mod draw;
+mod export;
+mod heat;
+mod legend;
+mod ruler;
+mod style;
+mod traces;
+
+use anyhow::Result;
+
+pub use draw::svg;
+pub use export::png_and_pdf;
+pub use style::{Dash, Look, Palette};
+
+use super::table::{Cell, Column, Table};
+use crate::experiment::outputs::Scale;
+
+#[derive(Clone, Debug)]
+pub struct Figure {
+    /// Names its files.
+    pub name: String,
+    /// The caption, which is not drawn.
+    pub title: String,
+    pub panels: Vec<Panel>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Panel {
+    pub title: Option<String>,
+    pub x: Axis,
+    pub y: Axis,
+    pub traces: Vec<Trace>,
+    pub heat: Option<Heat>,
+    pub legend: Vec<(String, Look)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    pub title: String,
+    /// Chosen from the data, if `None`.
+    pub scale: Option<Scale>,
+    /// The names of positions 0, 1, 2, …; empty on an axis of numbers.
+    pub categories: Vec<String>,
+    /// The values that ticks should stand at, if they fit.
+    pub marks: Vec<f64>,
+    pub range: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trace {
+    pub label: String,
+    /// What `y` is, for the CSV.
+    pub measure: String,
+    pub shape: Shape,
+    pub look: Look,
+    pub published: bool,
+    /// Moves it sideways, to stand beside other traces in a category.
+    pub shift: f64,
+    pub points: Vec<Datum>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// Joined, with a marker at every point.
+    Line,
+    /// Joined, with a few markers.
+    Curve,
+    Points,
+    /// Bars of this width.
+    Bars(f64),
+    /// A flat line at its one point's height.
+    Level,
+    /// A line that is not data, such as the diagonal.
+    Guide,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Datum {
+    pub x: f64,
+    /// `None` where the trials failed.
+    pub y: Option<f64>,
+    pub deviation: Option<f64>,
+}
+
+/// A value for each pair of the axes' categories.
+#[derive(Clone, Debug)]
+pub struct Heat {
+    pub measure: String,
+    /// By row of `y`, from the top.
+    pub rows: Vec<Vec<Datum>>,
+    pub places: usize,
+}
+
+impl Datum {
+    pub fn at(x: f64, y: f64) -> Self {
+        Self { x, y: Some(y), deviation: None }
+    }
+}
+
+impl Trace {
+    pub fn new(label: &str, measure: &str, shape: Shape, look: Look, points: Vec<Datum>) -> Self {
+        Self {
+            label: label.to_owned(),
+            measure: measure.to_owned(),
+            shape,
+            look,
+            published: false,
+            shift: 0.0,
+            points,
+        }
+    }
+}
+
+impl Panel {
+    /// Whether it shows nothing of the run's own.
+    pub fn is_empty(&self) -> bool {
+        let own = self.traces.iter().filter(|trace| trace.shape != Shape::Guide && !trace.published);
+        let heat = self.heat.iter().flat_map(|heat| heat.rows.iter().flatten());
+        own.flat_map(|trace| &trace.points).chain(heat).all(|datum| datum.y.is_none())
+    }
+}
+
+impl Figure {
+    /// Every point that is drawn.
+    pub fn to_csv(&self) -> Result<Vec<u8>> {
+        let mut rows = Vec::new();
+        for (number, panel) in (1..).zip(&self.panels) {
+            let mut add = |series: &str, measure: &str, published: bool, has_x: bool, datum: &Datum| {
+                let x =
+                    panel.x.categories.get(datum.x as usize).cloned().unwrap_or_else(|| datum.x.to_string());
+                let title = panel.title.clone().unwrap_or_else(|| u32::to_string(&number));
+                let origin = if published { "published" } else { "ours" };
+                let texts =
+                    [title.as_str(), series, origin, &panel.x.title, if has_x { &x } else { "" }, measure];
+                let numbers = [datum.y, datum.deviation].map(|number| Cell { number, ..Cell::default() });
+                rows.push(texts.map(Cell::text).into_iter().chain(numbers).collect());
+            };
+            for trace in panel.traces.iter().filter(|trace| trace.shape != Shape::Guide) {
+                for datum in &trace.points {
+                    add(&trace.label, &trace.measure, trace.published, trace.shape != Shape::Level, datum);
+                }
+            }
+            if let Some(heat) = &panel.heat {
+                for (label, row) in panel.y.categories.iter().zip(&heat.rows) {
+                    row.iter().for_each(|datum| add(label, &heat.measure, false, true, datum));
+                }
+            }
+        }
+        let texts = ["panel", "series", "origin", "x_name", "x", "y_name"].map(Column::text);
+        let columns = texts.into_iter().chain(["y", "sd"].map(Column::numeric)).collect();
+        Table::new(&self.name, &self.title, columns, rows).to_csv()
+    }
+}

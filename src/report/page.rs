@@ -1,0 +1,132 @@
+//! A report as one document, and the files that it is written to.
+
+use std::collections::HashSet;
+use std::fs;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, Value};
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use super::figure::{self, Figure};
+use super::table::{Table, Tag};
+use super::{latex, text};
+use crate::sweep::Folder;
+
+#[derive(Default, Serialize)]
+pub struct Page {
+    pub title: String,
+    /// One line on what was run.
+    pub summary: String,
+    /// Failed and missing trials, and notes on the data.
+    pub warnings: Vec<String>,
+    /// The verdicts, counted.
+    pub headlines: Vec<Tag>,
+    /// Claims and published values.
+    pub verdicts: Vec<Table>,
+    pub every_value: Option<Table>,
+    pub tables: Vec<Table>,
+    #[serde(serialize_with = "for_template")]
+    pub figures: Vec<Figure>,
+    /// Lists of remarks, by heading.
+    pub remarks: Vec<(String, Vec<String>)>,
+    pub trials: Option<Table>,
+    pub data: Vec<Table>,
+    pub commands: Vec<String>,
+    pub environment: Vec<String>,
+}
+
+/// On a page each panel is an image of its own, so that a narrow screen can stack them.
+fn for_template<S: Serializer>(figures: &[Figure], serializer: S) -> Result<S::Ok, S::Error> {
+    let entry = |figure: &Figure| {
+        let panels: Vec<String> =
+            figure.panels.chunks(1).map(|panel| figure::svg(&figure.title, panel)).try_collect()?;
+        Ok(
+            serde_json::json!({ "name": figure.name, "title": figure.title, "notes": figure.notes, "panels": panels }),
+        )
+    };
+    let entries: Result<Vec<_>> = figures.par_iter().map(entry).collect();
+    entries.map_err(serde::ser::Error::custom)?.serialize(serializer)
+}
+
+impl Page {
+    pub fn write(&self, folder: &Folder) -> Result<()> {
+        let mut files: Vec<(String, Vec<u8>)> = Vec::new();
+        for table in self.verdicts.iter().chain(&self.tables) {
+            files.push((format!("tables/{}.csv", table.name), table.to_csv()?));
+            files.push((format!("tables/{}.tex", table.name), latex::table(table).into()));
+        }
+        if let Some(table) = &self.every_value {
+            files.push((format!("tables/{}.csv", table.name), table.to_csv()?));
+        }
+        let context = Value::from(Serde(self));
+        for (name, template) in [
+            ("report.html", include_str!("templates/report.html")),
+            ("report.md", include_str!("templates/report.md")),
+        ] {
+            files.push((
+                name.to_owned(),
+                environment(name)?.render_named_str(name, template, context.clone())?.into(),
+            ));
+        }
+
+        let figure_files =
+            self.figures.iter().flat_map(|figure| FIGURE_FORMATS.map(|format| figure_file(figure, format)));
+        let names: HashSet<String> = figure_files.chain(files.iter().map(|(name, _)| name.clone())).collect();
+        folder.remove(|name| {
+            (name.starts_with("figures/") || name.starts_with("tables/")) && !names.contains(name)
+        })?;
+        folder.claim(&names.iter().map(String::as_str).sorted().collect_vec())?;
+        let draw = |figure| write_figure(folder, figure).with_context(|| format!("figure {}", figure.name));
+        self.figures.par_iter().try_for_each(draw)?;
+        files.iter().try_for_each(|(name, bytes)| folder.write(name, bytes))
+    }
+
+    /// What a terminal shows: the tables, then the verdicts, which so stay in view.
+    pub fn to_terminal(&self) -> String {
+        let brief = |table: &Table| table.clone().without(&["Source", "Tolerance"]).to_terminal();
+        let tables = self.tables.iter().map(Table::to_terminal).chain(self.verdicts.iter().map(brief));
+        let lines =
+            self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
+        tables.chain([lines.map(|line| text::plain(line)).join("\n")]).join("\n\n")
+    }
+}
+
+const FIGURE_FORMATS: [&str; 4] = ["csv", "png", "pdf", "svg"];
+
+fn figure_file(figure: &Figure, format: &str) -> String {
+    format!("figures/{}.{format}", figure.name)
+}
+
+fn write_figure(folder: &Folder, figure: &Figure) -> Result<()> {
+    let [csv_file, png_file, pdf_file, svg_file] = FIGURE_FORMATS.map(|format| figure_file(figure, format));
+    folder.write(&csv_file, &figure.to_csv()?)?;
+    let svg = figure::svg(&figure.title, &figure.panels)?;
+    // The SVG is written last, so if it is unchanged, so is what was made from it.
+    let is_drawn = fs::read(folder.root().join(&svg_file)).is_ok_and(|old| old == svg.as_bytes());
+    if is_drawn && [&png_file, &pdf_file].iter().all(|file| folder.root().join(file).exists()) {
+        return Ok(());
+    }
+    let (png, pdf) = figure::png_and_pdf(&svg)?;
+    folder.write(&png_file, &png)?;
+    folder.write(&pdf_file, &pdf)?;
+    folder.write(&svg_file, svg.as_bytes())
+}
+
+/// Every value is escaped for the file's format, unless the template marks it safe.
+fn environment(name: &str) -> Result<Environment<'static>> {
+    let mut environment = Environment::new();
+    let syntax =
+        SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?;
+    environment.set_syntax(syntax);
+    if name.ends_with(".md") {
+        environment.set_formatter(|out, _, value| {
+            let shown = value.to_string();
+            Ok(out.write_str(&if value.is_safe() { shown } else { text::for_markdown(&shown) })?)
+        });
+    }
+    Ok(environment)
+}

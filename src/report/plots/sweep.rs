@@ -1,0 +1,150 @@
+//! A measure against a setting or a cost: lines, dots, bars, scatter plots and heat maps.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::Plot;
+use crate::experiment::outputs::{EPOCH, Kind, Measure, Scale, Series, Subset};
+use crate::report::figure::{Datum, Heat, Look, Panel, Shape, Trace};
+use crate::report::{reading, text, trials};
+
+/// The share of a category's width that its bars fill.
+const GROUP_WIDTH: f64 = 0.76;
+
+/// A grid with more values than this gets ordinary ticks.
+const MOST_MARKS: usize = 12;
+
+impl Plot<'_> {
+    /// A series' trials at each value of the key.
+    fn parts(&self, series: &Series) -> Vec<(Option<Value>, Subset)> {
+        let (subset, plan) = (&series.subset, &self.results.run.trials);
+        match self.view.key.as_deref().filter(|key| subset.has_key(key, plan)) {
+            None => vec![(None, subset.clone())],
+            Some(EPOCH) => {
+                self.view.at.iter().map(|at| (Some(at.clone()), subset.at(EPOCH, at, plan))).collect()
+            }
+            Some(key) => subset.split(key, plan).into_iter().map(|(at, part)| (Some(at), part)).collect(),
+        }
+    }
+
+    fn categories(&self) -> Vec<String> {
+        let name = |at| if self.view.labels.is_some() { self.view.label(at) } else { trials::value(at) };
+        self.view.at.iter().map(name).collect()
+    }
+
+    fn note_choice(&self) {
+        let points =
+            |part: &Subset| part.plans(&self.results.run.trials).map(|trial| &trial.swept).all_equal();
+        if !self.view.series.iter().flat_map(|series| self.parts(series)).all(|(_, part)| points(&part)) {
+            self.note("Settings that are not shown are chosen on validation.");
+        }
+    }
+}
+
+pub fn panel(plot: &Plot, measure: Measure) -> Panel {
+    let (view, heading) = (plot.view, plot.heading(measure));
+    let cost_title = view.cost.map(|cost| text::capitalised(&cost.or(plot.results.run.monitor).title()));
+    let mut panel =
+        plot.panel(cost_title.as_ref().or(view.key.as_ref()).map_or("", String::as_str), &heading);
+    let numbers = view.at.iter().map(Value::as_f64).collect::<Option<Vec<_>>>();
+    let is_even = view.kind == Kind::Bars || view.x_scale == Some(Scale::Even) || view.labels.is_some();
+    // With nothing else on the axis, each series is a category.
+    let by_series = view.key.is_none() && view.cost.is_none();
+    match numbers.filter(|_| !is_even) {
+        _ if view.cost.is_some() => {}
+        _ if by_series => {
+            let baselines =
+                view.published.iter().filter(|entry| entry.ours.is_none()).map(|entry| &entry.label);
+            let labels = baselines.chain(view.series.iter().map(|series| &series.label));
+            panel.x.categories = labels.unique().cloned().collect();
+        }
+        Some(numbers) if numbers.len() <= MOST_MARKS => {
+            panel.x.marks = numbers.into_iter().sorted_by(f64::total_cmp).collect()
+        }
+        Some(_) => {}
+        None => panel.x.categories = plot.categories(),
+    }
+    let categories = panel.x.categories.clone();
+    let place = |label: &str, at: Option<&Value>| match view.cost {
+        Some(cost) => {
+            let subset = &view.series.iter().find(|series| series.label == label)?.subset;
+            let narrowed =
+                view.key.as_ref().zip(at).map(|(key, at)| subset.at(key, at, &plot.results.run.trials));
+            Some(
+                reading::Reading::new(plot.results, narrowed.as_ref().unwrap_or(subset), cost)
+                    .ok()?
+                    .spread
+                    .mean,
+            )
+        }
+        None if by_series => categories.iter().position(|name| name == label).map(|place| place as f64),
+        None if categories.is_empty() => at?.as_f64(),
+        None => view.place(at?).map(|place| place as f64),
+    };
+
+    let has_place = |series: &&Series| {
+        view.cost.is_some()
+            || view.key.as_ref().is_none_or(|key| series.subset.has_key(key, &plot.results.run.trials))
+    };
+    let (spread, flat): (Vec<&Series>, Vec<&Series>) = view.series.iter().partition(has_place);
+    let is_joined = matches!(view.kind, Kind::Lines | Kind::Scatter) && !by_series;
+    let slots = if by_series || is_joined || categories.is_empty() { 1 } else { spread.len() };
+    let slot = GROUP_WIDTH / slots as f64;
+    for (turn, series) in spread.into_iter().enumerate() {
+        let datum = |(at, part): &(Option<Value>, Subset)| {
+            plot.datum(place(&series.label, at.as_ref())?, part, measure)
+        };
+        let points =
+            plot.parts(series).iter().filter_map(datum).sorted_by(|a, b| a.x.total_cmp(&b.x)).collect_vec();
+        if let (true, Err(missing)) = (points.is_empty(), plot.read(&series.subset, measure)) {
+            plot.note_missing(series, missing);
+            continue;
+        }
+        let (shape, look) = match (view.kind, plot.look(series)) {
+            (Kind::Bars, look) => {
+                (Shape::Bars(slot * 0.92), Look { marker: Some(Look::BAR), ..look.without_line() })
+            }
+            (_, look) if is_joined && view.key.is_some() => (Shape::Line, look),
+            (_, look) => (Shape::Points, look.without_line()),
+        };
+        panel.legend.extend((!by_series).then(|| (series.label.clone(), look)));
+        let shift = slot * ((turn % slots) as f64 - (slots - 1) as f64 / 2.0);
+        panel.traces.push(Trace { shift, ..Trace::new(&series.label, &heading, shape, look, points) });
+    }
+    flat.into_iter().chain(&view.lines).for_each(|series| plot.add_level(&mut panel, series, measure));
+    let has_failure = panel.traces.iter().flat_map(|trace| &trace.points).any(|datum| datum.y.is_none());
+    plot.add_published(
+        &mut panel,
+        measure,
+        if is_joined && view.key.is_some() { Shape::Line } else { Shape::Points },
+        place,
+    );
+    panel.legend.extend(has_failure.then(|| ("failed".to_owned(), Look::FAILED)));
+    plot.note_choice();
+    panel
+}
+
+/// A row for each series, and a column for each value of the key.
+pub fn heat_map(plot: &Plot, measure: Measure) -> Panel {
+    let view = plot.view;
+    // Rows that are the values of one key are named by those alone.
+    let prefix = view.by.as_ref().map(|key| format!("{key}=")).unwrap_or_default();
+    let mut panel =
+        plot.panel(view.key.as_deref().unwrap_or_default(), view.by.as_deref().unwrap_or_default());
+    panel.x.categories = plot.categories();
+    panel.y.categories =
+        view.series.iter().map(|series| series.label.trim_start_matches(&prefix).to_owned()).collect();
+    let row = |series: &Series| {
+        let datum = |(at, part): &(Option<Value>, Subset)| {
+            plot.datum(view.place(at.as_ref()?)? as f64, part, measure)
+        };
+        plot.parts(series).iter().filter_map(datum).collect_vec()
+    };
+    let rows = view.series.iter().map(row).collect_vec();
+    let data = || rows.iter().flatten();
+    panel.legend.extend(data().any(|datum| datum.y.is_none()).then(|| ("failed".to_owned(), Look::FAILED)));
+    let places = data().filter_map(|datum: &Datum| datum.y).map(|y| reading::places(measure, y)).max();
+    panel.heat = places.map(|places| Heat { measure: plot.heading(measure), rows, places });
+    plot.note_choice();
+    panel
+}

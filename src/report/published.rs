@@ -1,0 +1,170 @@
+//! The run's values beside the published ones, each with a verdict.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::reading::{Missing, Reading};
+use super::table::{Cell, Column, Table, Tone};
+use super::text;
+use crate::experiment::outputs::{Origin, Output, Outputs, Published, View};
+use crate::sweep::Results;
+
+/// From the best news to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Verdict {
+    Matches,
+    Better,
+    /// Its trials have not all run, or did not reach the epoch.
+    NotChecked,
+    Worse,
+    /// Every trial that could give the value failed.
+    NoResult,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["matches", "better", "not checked", "worse", "no result"][self as usize]
+    }
+
+    pub fn tone(self) -> Tone {
+        [Tone::Good, Tone::Good, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
+    }
+}
+
+/// One published value against the run's.
+pub struct Check<'a> {
+    pub at: Option<&'a Value>,
+    pub published: f64,
+    pub ours: Result<Reading<'a>, Missing>,
+    pub verdict: Verdict,
+}
+
+/// Empty for a baseline that was not run.
+pub fn checks<'a>(results: &'a Results, view: &View, entry: &'a Published) -> Vec<Check<'a>> {
+    let Some((subset, tolerance)) = &entry.ours else { return Vec::new() };
+    let check = |(at, published): &'a (Option<Value>, f64)| {
+        let place = view.key.as_ref().zip(at.as_ref());
+        let subset =
+            place.map_or_else(|| subset.clone(), |(key, at)| subset.at(key, at, &results.run.trials));
+        let ours = Reading::in_view(results, view, &subset, entry.measure);
+        let is_final = subset.trials.iter().all(|&trial| results.trials[trial].record.is_some());
+        let verdict = match &ours {
+            Err(missing) if missing.is_failure() && is_final => Verdict::NoResult,
+            Ok(ours) if ours.is_final => {
+                let excess = ours.cost() - ours.measure.cost(*published);
+                // A gap of exactly the tolerance matches, whatever binary fractions make of it.
+                match excess.abs() <= tolerance.around(*published) * (1.0 + 1e-9) {
+                    true => Verdict::Matches,
+                    false if excess < 0.0 => Verdict::Better,
+                    false => Verdict::Worse,
+                }
+            }
+            _ => Verdict::NotChecked,
+        };
+        Check { at: at.as_ref(), published: *published, ours, verdict }
+    };
+    entry.values.iter().map(check).collect()
+}
+
+/// A published value as it was written, padded to at most `places` decimal places.
+pub fn cell(value: f64, places: usize) -> Cell {
+    let written = value.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    Cell::number(value, written.max(places.min(written + 1)))
+}
+
+fn source(entry: &Published) -> String {
+    let origin = if entry.origin == Origin::Plot { "read from a plot" } else { "from a table" };
+    format!("{} ({origin})", entry.source)
+}
+
+/// Says where a table's or figure's published values come from.
+pub fn notes(output: &Output) -> Vec<String> {
+    let entries = output.views.iter().flat_map(|view| &view.published).collect_vec();
+    let note = |from: String| {
+        let tolerances =
+            entries.iter().filter(|entry| source(entry) == from).filter_map(|entry| entry.ours.as_ref());
+        let tolerances = tolerances.map(|(_, tolerance)| tolerance.to_string()).unique().join(" or ");
+        let rule =
+            if tolerances.is_empty() { tolerances } else { format!("; a value within {tolerances} matches") };
+        format!("Published: {from}{rule}.")
+    };
+    entries.iter().map(|entry| source(entry)).unique().map(note).collect()
+}
+
+/// Every published value of a report, judged.
+pub struct Verdicts {
+    pub verdicts: Vec<Verdict>,
+    /// A row for each series.
+    pub summary: Table,
+    /// A row for each value.
+    pub all: Table,
+}
+
+pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
+    let (mut verdicts, mut summary, mut all) = (Vec::new(), Vec::new(), Vec::new());
+    let views =
+        outputs.tables.iter().chain(&outputs.figures).flat_map(|o| o.views.iter().map(move |view| (o, view)));
+    for (output, view) in views {
+        for entry in &view.published {
+            let checks = checks(results, view, entry);
+            let row = |check: &Check, verdict: Cell| {
+                let place =
+                    view.key.as_ref().zip(check.at).map(|(key, at)| format!("{key}={}", view.label(at)));
+                let measure = entry.measure.or(results.run.monitor).title();
+                let what = [entry.label.clone(), measure].into_iter().chain(place).join(", ");
+                let places = check.ours.as_ref().map_or(0, Reading::places);
+                let cause = entry
+                    .cause
+                    .as_deref()
+                    .filter(|_| ![Verdict::Matches, Verdict::NotChecked].contains(&check.verdict));
+                vec![
+                    Cell::text(&output.name),
+                    Cell::text(what),
+                    verdict,
+                    Cell::reading(&check.ours),
+                    cell(check.published, places),
+                    Cell::text(entry.ours.iter().map(|(_, tolerance)| format!("±{tolerance}")).join("")),
+                    Cell::text(source(entry)),
+                    Cell::text(cause.unwrap_or_default()),
+                ]
+            };
+            let tag = |text: &str, verdict: Verdict| Cell::default().tagged(text, verdict.tone());
+            all.extend(checks.iter().map(|check| row(check, tag(check.verdict.name(), check.verdict))));
+            let gap = |check: &Check| {
+                check.ours.as_ref().map_or(0.0, |ours| (ours.spread.mean - check.published).abs())
+            };
+            // A value that was not checked says less than any that was.
+            let rank = |check: &Check| (check.verdict != Verdict::NotChecked).then_some(check.verdict);
+            let own = checks.iter().map(|check| check.verdict).collect_vec();
+            if let Some(widest) =
+                checks.iter().max_by(|a, b| rank(a).cmp(&rank(b)).then(gap(a).total_cmp(&gap(b))))
+            {
+                let text = if own.len() == 1 { widest.verdict.name().to_owned() } else { tally(&own) };
+                summary.push(row(widest, tag(&text, widest.verdict)));
+            }
+            verdicts.extend(own);
+        }
+    }
+    let table = |name, title, rows| {
+        let mut columns = ["Shown in", "Value", "Verdict"].map(Column::text).to_vec();
+        columns.extend(["Ours", "Published"].map(Column::numeric));
+        columns.extend(["Tolerance", "Source", "Likely cause"].map(Column::text));
+        Table::new(name, title, columns, rows).without_empty_columns()
+    };
+    let is_condensed = summary.len() < all.len();
+    let mut summary = table("verdicts", "Published values", summary);
+    summary.notes.extend(is_condensed.then(|| {
+        "A row that counts several values shows the widest gap under its worst verdict; tables/published.csv has them all."
+            .to_owned()
+    }));
+    Verdicts { verdicts, summary, all: table("published", "Every published value", all) }
+}
+
+/// As in "8 match, 2 better".
+pub fn tally(verdicts: &[Verdict]) -> String {
+    let counted = |(verdict, count): (&Verdict, usize)| match verdict {
+        Verdict::Matches if count > 1 => format!("{} match", text::grouped(count as u64)),
+        _ => format!("{count} {}", verdict.name()),
+    };
+    verdicts.iter().counts().into_iter().sorted().map(counted).join(", ")
+}

@@ -1,0 +1,187 @@
+//! Reading a measure off the settings that are best on validation.
+
+use std::cell::OnceCell;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::influence::influences;
+use super::stats::Spread;
+use super::text;
+use crate::experiment::outputs::{Epoch, Measure, Split, Subset, View};
+use crate::sweep::selection::{self, Point};
+use crate::sweep::{Record, Results, Trial};
+use crate::train::{CurvePoint, Outcome, Status};
+
+/// A measure of one model at one point of its sweep, over its seeds.
+pub struct Reading<'a> {
+    pub results: &'a Results,
+    pub point: Point<'a>,
+    pub measure: Measure,
+    pub spread: Spread,
+    /// Whether every trial that it was chosen from has finished.
+    pub is_final: bool,
+    /// What the measure was divided by.
+    divisor: f64,
+    influences: OnceCell<Option<Vec<f64>>>,
+}
+
+/// Why there is no reading.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Missing {
+    /// No trial has these settings, or none has finished.
+    NotRun,
+    /// Training ended before the epoch in question.
+    NotReached,
+    Failed(Status),
+    /// The trials finished well, but the metric does not apply to the data.
+    NoSuchMetric,
+}
+
+impl Missing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotRun => "not run",
+            Self::NotReached => "not reached",
+            Self::Failed(status) => status.name(),
+            Self::NoSuchMetric => "does not apply",
+        }
+    }
+
+    /// Whether a result was due.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::NotRun | Self::NotReached | Self::Failed(Status::Pruned))
+    }
+}
+
+/// The point of a subset with the best mean validation score.
+pub fn choose<'a>(results: &'a Results, subset: &Subset) -> Result<Point<'a>, Missing> {
+    let trials = || subset.trials.iter().map(|&trial| &results.trials[trial]);
+    selection::best_point(trials(), results.run.monitor).ok_or_else(|| {
+        let mut statuses = trials().filter_map(|trial| Some(trial.record.as_ref()?.outcome.status));
+        statuses.find(|&status| status != Status::Ok).map_or(Missing::NotRun, Missing::Failed)
+    })
+}
+
+/// A measure at one point of a learning curve.
+pub fn on_curve(point: &CurvePoint, measure: Measure) -> Option<f64> {
+    match measure {
+        Measure::Score(Split::Train, metric) => point.train.get(&metric?).copied(),
+        Measure::Score(Split::Valid, metric) => point.valid.get(&metric?).copied(),
+        Measure::TrainSeconds => Some(point.seconds),
+        _ => None,
+    }
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(results: &'a Results, subset: &Subset, measure: Measure) -> Result<Self, Missing> {
+        let (point, measure) = (choose(results, subset)?, measure.or(results.run.monitor));
+        let records = point.trials.iter().filter_map(|trial| trial.record.as_ref());
+        let values: Vec<f64> =
+            records.map(|record| value(results, record, measure, subset.epoch)).try_collect()?;
+        Ok(Self {
+            results,
+            point,
+            measure,
+            spread: Spread::of(&values).ok_or(Missing::NotRun)?,
+            is_final: subset.trials.iter().all(|&trial| results.trials[trial].record.is_some()),
+            divisor: 1.0,
+            influences: OnceCell::new(),
+        })
+    }
+
+    /// As a table or figure shows it, which may be as a multiple of another reading.
+    pub fn in_view(
+        results: &'a Results,
+        view: &View,
+        subset: &Subset,
+        measure: Measure,
+    ) -> Result<Self, Missing> {
+        let reading = Self::new(results, subset, measure)?;
+        let Some(base) = &view.relative_to else { return Ok(reading) };
+        let base = Self::new(results, &base.subset, measure)?;
+        let divisor = Some(base.spread.mean).filter(|mean| *mean != 0.0).ok_or(Missing::NoSuchMetric)?;
+        let is_final = reading.is_final && base.is_final;
+        Ok(Self { spread: reading.spread.over(divisor), divisor, is_final, ..reading })
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.measure.cost(self.spread.mean)
+    }
+
+    /// The decimal places to show.
+    pub fn places(&self) -> usize {
+        if self.divisor == 1.0 {
+            places(self.measure, self.spread.mean)
+        } else {
+            text::places(self.spread.mean, 3)
+        }
+    }
+
+    /// The rows that the measure was taken on, if it is a score on a sample of unseen rows.
+    pub fn sample_size(&self) -> Option<usize> {
+        let split = self.measure.split().filter(|&split| split != Split::Train)?;
+        Some(self.results.run.data.rows[split as usize])
+    }
+
+    /// Each test row's influence on the mean over seeds; `None` if a seed's scores were not kept.
+    pub fn influences(&self) -> Option<&[f64]> {
+        let compute = || {
+            let (results, metric) = (self.results, self.measure.metric()?);
+            let rows = results.test_rows().ok()?;
+            let of_trial = |trial: &&Trial| {
+                let scores = results.test_scores(trial.record.as_ref()?).ok()?;
+                influences(metric, rows.targets(), &scores, results.clip(&trial.plan))
+            };
+            let finished = self.point.trials.par_iter().filter(|trial| trial.record.is_some());
+            let seeds: Vec<Vec<f64>> = finished.map(of_trial).collect::<Option<_>>()?;
+            let scale = 1.0 / (seeds.len() as f64 * self.divisor);
+            let mean = |row: usize| seeds.iter().map(|seed| seed[row]).sum::<f64>() * scale;
+            Some((0..seeds.first()?.len()).map(mean).collect())
+        };
+        self.influences.get_or_init(compute).as_deref()
+    }
+}
+
+/// The decimal places for a value of this measure.
+pub fn places(measure: Measure, value: f64) -> usize {
+    match measure {
+        // Scores of one table line up, unless they are far from 1.
+        Measure::Score(..) if (0.01..10.0).contains(&value.abs()) => 4,
+        Measure::Score(..) => text::places(value, 4),
+        Measure::Parameters => 0,
+        Measure::Epochs | Measure::BestEpoch => usize::from(value.fract() != 0.0),
+        _ => text::places(value, 3).min(4),
+    }
+}
+
+fn value(results: &Results, record: &Record, measure: Measure, epoch: Epoch) -> Result<f64, Missing> {
+    let outcome = &record.outcome;
+    let at = |epoch: f64| outcome.curve.iter().find(|point| (point.epoch - epoch).abs() < 1e-9);
+    let point = match (epoch, measure) {
+        (Epoch::At(epoch), _) => at(epoch),
+        (Epoch::Last, _) => outcome.curve.last(),
+        (Epoch::Best, Measure::Score(Split::Train, _)) => at(outcome.best_epoch),
+        (Epoch::Best, _) => return at_best(results, record, measure).ok_or(Missing::NoSuchMetric),
+    };
+    on_curve(point.ok_or(Missing::NotReached)?, measure).ok_or(Missing::NoSuchMetric)
+}
+
+fn at_best(results: &Results, record: &Record, measure: Measure) -> Option<f64> {
+    let Outcome { valid, test, parameters, train_seconds, epochs, best_epoch, .. } = &record.outcome;
+    Some(match measure {
+        Measure::Score(Split::Test, metric) => *test.get(&metric?)?,
+        Measure::Score(_, metric) => *valid.get(&metric?)?,
+        Measure::Parameters => *parameters as f64,
+        Measure::TrainSeconds => *train_seconds,
+        Measure::TotalSeconds => {
+            let records = || results.trials.iter().filter_map(|trial| trial.record.as_ref());
+            let start = |record: &&Record| records().find(|other| Some(&other.id) == record.start.as_ref());
+            let chain = std::iter::successors(Some(record), start).take(results.trials.len());
+            chain.map(|record| record.outcome.train_seconds).sum()
+        }
+        Measure::EpochSeconds => Some(train_seconds / epochs).filter(|seconds| seconds.is_finite())?,
+        Measure::Epochs => *epochs,
+        Measure::BestEpoch => *best_epoch,
+    })
+}

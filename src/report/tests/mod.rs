@@ -1,0 +1,7 @@
+//! Reports of made-up runs, whose right answers are known by construction.
+
+mod declarations;
+mod files;
+mod fixture;
+mod statistics;
+mod verdicts;

@@ -1,0 +1,107 @@
+//! The list of all trials, and what went wrong among them.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::table::{Cell, Column, Table, Tone};
+use super::{reading, text};
+use crate::experiment::outputs::{Measure, Split, setting};
+use crate::experiment::{PlannedTrial, show_value};
+use crate::sweep::{Results, Trial};
+use crate::train::{Metric, Outcome, Status};
+
+/// Failed trials that are named one by one.
+const NAMED_FAILURES: usize = 10;
+
+/// A setting's value for reading, with the long fractions of a random search rounded.
+pub fn value(value: &Value) -> String {
+    value.as_f64().filter(|_| value.is_f64()).map_or_else(|| show_value(value), text::short)
+}
+
+/// The swept values, for reading.
+pub fn point(plan: &PlannedTrial) -> String {
+    plan.swept.iter().map(|(key, swept)| format!("{key}={}", value(swept))).join(" ")
+}
+
+fn outcome(trial: &Trial) -> Option<&Outcome> {
+    trial.record.as_ref().map(|record| &record.outcome)
+}
+
+/// The table behind trials.csv.
+pub fn table(results: &Results) -> Table {
+    let keys = results.trials.iter().flat_map(|trial| trial.plan.swept.keys()).unique().collect_vec();
+    let measured =
+        results.trials.iter().filter_map(outcome).flat_map(|o| o.valid.keys().chain(o.test.keys()));
+    let metrics: Vec<Metric> = measured.copied().chain([results.run.monitor]).unique().sorted().collect();
+
+    let mut columns =
+        vec![Column::text("model"), Column::text("kind"), Column::text("seed"), Column::text("status")];
+    // `epochs` can be swept too, and two columns must not share a name.
+    columns.extend(keys.iter().map(|key| Column::text(if *key == "epochs" { "max_epochs" } else { key })));
+    columns.extend(["epochs", "best_epoch", "train_seconds"].map(Column::numeric));
+    for split in ["valid", "test"] {
+        columns.extend(metrics.iter().map(|metric| Column::numeric(format!("{split}_{}", metric.key()))));
+    }
+    columns.push(Column::numeric("parameters"));
+
+    let row = |trial: &Trial| {
+        let plan = &trial.plan;
+        let status = match outcome(trial).map(|outcome| outcome.status) {
+            Some(Status::Ok) => Cell::text(trial.status()),
+            None | Some(Status::Pruned) => Cell::default().tagged(trial.status(), Tone::Neutral),
+            Some(_) => Cell::default().tagged(trial.status(), Tone::Bad),
+        };
+        let exact = |value: &Value| Cell { number: value.as_f64(), ..Cell::text(show_value(value)) };
+        let mut row = vec![Cell::text(&plan.model), Cell::text(&plan.kind), exact(&plan.seed.into()), status];
+        let shown =
+            |key: &&String| setting(plan, key).filter(|value| !value.is_null()).map(|value| exact(&value));
+        row.extend(keys.iter().map(|key| shown(key).unwrap_or_default()));
+        if let Some(outcome) = outcome(trial) {
+            let cell = |measure, value| Cell::number(value, reading::places(measure, value));
+            row.extend([outcome.epochs, outcome.best_epoch].map(|epochs| cell(Measure::Epochs, epochs)));
+            row.push(cell(Measure::TrainSeconds, outcome.train_seconds));
+            for scores in [&outcome.valid, &outcome.test] {
+                let score =
+                    |metric| scores.get(metric).map(|&score| cell(Measure::Score(Split::Test, None), score));
+                row.extend(metrics.iter().map(|metric| score(metric).unwrap_or_default()));
+            }
+            row.push(cell(Measure::Parameters, outcome.parameters as f64));
+        }
+        row.resize(columns.len(), Cell::default());
+        row
+    };
+    let rows = results.trials.iter().map(row).collect();
+    Table::new("trials", "Trials", columns, rows)
+}
+
+/// As in "40 trials: 38 ok, 2 diverged".
+pub fn tally(results: &Results) -> String {
+    let counts = results.trials.iter().map(Trial::status).counts();
+    let counts = counts.into_iter().sorted_by_key(|&(status, _)| (status != Status::Ok.name(), status));
+    let counts = counts.map(|(status, count)| format!("{count} {status}")).join(", ");
+    format!("{}: {counts}", text::counted(results.trials.len(), "trial"))
+}
+
+/// What a reader must know before trusting the numbers: trials that failed or have not run.
+pub fn warnings(results: &Results) -> Vec<String> {
+    let failed = results.trials.iter().filter_map(|trial| {
+        let outcome =
+            outcome(trial).filter(|outcome| !matches!(outcome.status, Status::Ok | Status::Pruned))?;
+        let name = [trial.plan.model.clone(), point(&trial.plan), format!("seed={}", trial.plan.seed)];
+        let cause = outcome.cause.as_ref().map(|cause| format!(": {}", cause.trim_end_matches('.')));
+        let name = name.iter().filter(|part| !part.is_empty()).join(" ");
+        Some(format!("Trial {name} is marked {}{}.", trial.status(), cause.unwrap_or_default()))
+    });
+    let mut warnings = failed.collect_vec();
+    if warnings.len() > NAMED_FAILURES {
+        let more = warnings.drain(NAMED_FAILURES..).count();
+        warnings.push(format!("{} failed; trials.csv lists them.", text::counted(more, "more trial")));
+    }
+    let pending = results.trials.iter().filter(|trial| trial.record.is_none()).count();
+    if pending > 0 {
+        let only = results.run.only.as_ref().map(|name| format!(" (--only {name})")).unwrap_or_default();
+        let total = text::counted(results.trials.len(), "trial");
+        warnings.push(format!("Partial results{only}, with {pending} of {total} still to run."));
+    }
+    warnings
+}
