@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::reading::Reading;
 use super::stats::{self, ALPHA, Noise};
-use crate::train::Metric;
 
 /// The noise in the difference of two readings, or in one.
 pub struct Uncertainty {
@@ -83,11 +82,9 @@ impl Contest {
         let noises = noises.iter().flatten().collect_vec();
         let mut notes = Vec::new();
         if noises.iter().any(|noise| noise.has_rows) {
-            let is_auc = readings[best].measure.metric() == Some(Metric::Auc);
-            let method = if is_auc { "DeLong's method" } else { "the paired bootstrap" };
             notes.push(format!(
-                "A tie is a difference within the noise of seeds and of rows (by {method}), at a Holm-corrected \
-                 p of {ALPHA} or more."
+                "A tie is within the noise of seeds and rows (paired bootstrap, or DeLong for AUC): \
+                 Holm-corrected p ≥ {ALPHA}."
             ));
         }
         if noises.iter().any(|noise| !noise.has_rows) {

@@ -95,7 +95,7 @@ fn escape(text: &str) -> String {
             'λ' => r"$\lambda$",
             '–' | '—' | '‘' | '’' | '“' | '”' | '…' | '·' | ' '..='~' => return c.to_string(),
             'À'..='ÿ' if !"ÐÞðþ".contains(c) => return c.to_string(),
-            _ => return format!(r"\protect\unicodeor{{{c}}}{{[U+{:04X}]}}", u32::from(c)),
+            _ => return format!(r"\protect\unicodeor{{{c}}}{{[U+{:04X}]\allowbreak}}", u32::from(c)),
         };
         command.to_owned()
     };

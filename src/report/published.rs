@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::reading::{Missing, Reading};
 use super::table::{Cell, Column, Table, Tone};
-use super::text;
+use super::tables;
 use crate::experiment::outputs::{Origin, Output, Outputs, Published, View};
 use crate::sweep::Results;
 
@@ -66,10 +66,11 @@ pub fn checks<'a>(results: &'a Results, view: &View, entry: &'a Published) -> Ve
     entry.values.iter().map(check).collect()
 }
 
-/// A published value as it was written, padded to at most `places` decimal places.
-pub fn cell(value: f64, places: usize) -> Cell {
-    let written = value.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    Cell::number(value, written.max(places.min(written + 1)))
+/// A published value, to the decimal places that its series was written with.
+pub fn cell(entry: &Published, value: f64) -> Cell {
+    let places =
+        |(_, value): &(_, f64)| value.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
+    Cell::number(value, entry.values.iter().map(places).max().unwrap_or(0))
 }
 
 fn source(entry: &Published) -> String {
@@ -110,20 +111,20 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
             let row = |check: &Check, verdict: Cell| {
                 let place =
                     view.key.as_ref().zip(check.at).map(|(key, at)| format!("{key}={}", view.label(at)));
-                let measure = entry.measure.or(results.run.monitor).title();
+                let measure = tables::quantity(results, view, entry.measure);
                 let what = [entry.label.clone(), measure].into_iter().chain(place).join(", ");
-                let places = check.ours.as_ref().map_or(0, Reading::places);
+
                 let cause = entry
                     .cause
                     .as_deref()
                     .filter(|_| ![Verdict::Matches, Verdict::NotChecked].contains(&check.verdict));
                 vec![
-                    Cell::text(&output.name),
                     Cell::text(what),
                     verdict,
                     Cell::reading(&check.ours),
-                    cell(check.published, places),
+                    cell(entry, check.published),
                     Cell::text(entry.ours.iter().map(|(_, tolerance)| format!("±{tolerance}")).join("")),
+                    Cell::text(&output.name),
                     Cell::text(source(entry)),
                     Cell::text(cause.unwrap_or_default()),
                 ]
@@ -146,9 +147,9 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
         }
     }
     let table = |name, title, rows| {
-        let mut columns = ["Shown in", "Value", "Verdict"].map(Column::text).to_vec();
+        let mut columns = ["Value", "Verdict"].map(Column::text).to_vec();
         columns.extend(["Ours", "Published"].map(Column::numeric));
-        columns.extend(["Tolerance", "Source", "Likely cause"].map(Column::text));
+        columns.extend(["Tolerance", "Shown in", "Source", "Likely cause"].map(Column::text));
         Table::new(name, title, columns, rows).without_empty_columns()
     };
     let is_condensed = summary.len() < all.len();
@@ -163,7 +164,7 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
 /// As in "8 match, 2 better".
 pub fn tally(verdicts: &[Verdict]) -> String {
     let counted = |(verdict, count): (&Verdict, usize)| match verdict {
-        Verdict::Matches if count > 1 => format!("{} match", text::grouped(count as u64)),
+        Verdict::Matches if count > 1 => format!("{count} match"),
         _ => format!("{count} {}", verdict.name()),
     };
     verdicts.iter().counts().into_iter().sorted().map(counted).join(", ")

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::comparison::{Contest, Standing};
-use super::reading::{self, Reading};
+use super::reading::Reading;
 use super::table::{Cell, Column, Table};
 use super::{published, text};
 use crate::experiment::outputs::{EPOCH, Measure, Output, Split, View};
@@ -34,19 +34,19 @@ pub fn table(results: &Results, output: &Output) -> Table {
             let places = view.at.iter().map(|at| (label, Some(at))).collect_vec();
             let is_contest = key != EPOCH;
             view.y.iter().for_each(|&measure| add(None, &places, measure, is_contest));
-            (key.as_str(), view.at.iter().map(|at| view.label(at)).collect_vec())
+            (text::in_words(key), view.at.iter().map(|at| view.label(at)).collect_vec())
         }
         (key, _) => {
             let spread = if key.is_some() { view.at.iter().map(Some).collect() } else { vec![None] };
             for at in spread {
                 let group = key.as_ref().zip(at).map(|(key, at)| match view.labels {
                     Some(_) => view.label(at),
-                    None => format!("{key} = {}", view.label(at)),
+                    None => format!("{} {}", text::in_words(key), view.label(at)),
                 });
                 let places = labels.iter().map(|&label| (label, at)).collect_vec();
                 view.y.iter().for_each(|&measure| add(group.as_deref(), &places, measure, true));
             }
-            ("Model", labels.iter().map(|&label| label.to_owned()).collect())
+            ("Model".to_owned(), labels.iter().map(|&label| label.to_owned()).collect())
         }
     };
     columns.insert(0, Column::text(corner));
@@ -62,13 +62,18 @@ pub fn table(results: &Results, output: &Output) -> Table {
     table
 }
 
-/// A measure's name at the head of a column or on an axis.
-pub fn heading(results: &Results, view: &View, measure: Measure) -> String {
-    let title = text::capitalised(&measure.or(results.run.monitor).title());
+/// What a view shows of a measure.
+pub fn quantity(results: &Results, view: &View, measure: Measure) -> String {
+    let title = measure.or(results.run.monitor).title();
     match &view.relative_to {
         Some(base) => format!("{} (× {})", title.trim_end_matches(" (s)"), base.label),
         None => title,
     }
+}
+
+/// The same, at the head of a column or on an axis.
+pub fn heading(results: &Results, view: &View, measure: Measure) -> String {
+    text::capitalised(&quantity(results, view, measure))
 }
 
 /// A column of one measure, and the published values beside it.
@@ -125,8 +130,7 @@ impl Block {
                     own.as_ref().is_none_or(|own| view.place(own) == at.and_then(|at| view.place(at)))
                 };
                 let index = entry.values.iter().position(|(own, _)| is_here(own))?;
-                let value = entry.values[index].1;
-                let cell = published::cell(value, reading::places(measure, value));
+                let cell = published::cell(entry, entry.values[index].1);
                 Some(match published::checks(results, view, entry).get(index) {
                     Some(check) => cell.tagged(check.verdict.name(), check.verdict.tone()),
                     None => cell,

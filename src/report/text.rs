@@ -35,6 +35,11 @@ pub fn capitalised(text: &str) -> String {
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
+/// A setting's key as a heading: `hidden_dropout` is "Hidden dropout".
+pub fn in_words(key: &str) -> String {
+    capitalised(&key.replace('_', " ").replace("l2", "L2"))
+}
+
 /// As in "1 trial" and "3 trials".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
@@ -58,7 +63,7 @@ pub fn places(value: f64, digits: i32) -> usize {
 pub fn fixed(value: f64, places: usize) -> String {
     match value.abs() {
         1e12.. => format!("{value:.2e}"),
-        1e4.. if places == 0 && value > 0.0 => grouped(value.round() as u64),
+        1e3.. if places == 0 && value > 0.0 => grouped(value.round() as u64),
         _ => format!("{value:.places$}"),
     }
 }

@@ -1,5 +1,6 @@
 //! The list of all trials, and what went wrong among them.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::sweep::{Results, Trial};
 use crate::train::{Metric, Outcome, Status};
 
 /// Failed trials that are named one by one.
-const NAMED_FAILURES: usize = 10;
+const NAMED_FAILURES: usize = 6;
 
 /// A setting's value for reading, with the long fractions of a random search rounded.
 pub fn value(value: &Value) -> String {
@@ -84,18 +85,23 @@ pub fn tally(results: &Results) -> String {
 
 /// What a reader must know before trusting the numbers: trials that failed or have not run.
 pub fn warnings(results: &Results) -> Vec<String> {
-    let failed = results.trials.iter().filter_map(|trial| {
-        let outcome =
-            outcome(trial).filter(|outcome| !matches!(outcome.status, Status::Ok | Status::Pruned))?;
-        let name = [trial.plan.model.clone(), point(&trial.plan), format!("seed={}", trial.plan.seed)];
-        let cause = outcome.cause.as_ref().map(|cause| format!(": {}", cause.trim_end_matches('.')));
-        let name = name.iter().filter(|part| !part.is_empty()).join(" ");
-        Some(format!("Trial {name} is marked {}{}.", trial.status(), cause.unwrap_or_default()))
-    });
-    let mut warnings = failed.collect_vec();
+    let mut failures: IndexMap<_, Vec<u64>> = IndexMap::new();
+    for trial in &results.trials {
+        if let Some(outcome) = outcome(trial).filter(|o| !matches!(o.status, Status::Ok | Status::Pruned)) {
+            let name = format!("{} {}", trial.plan.model, point(&trial.plan));
+            failures.entry((name, trial.status(), &outcome.cause)).or_default().push(trial.plan.seed);
+        }
+    }
+    let describe = |((name, status, cause), seeds): ((String, &str, &Option<String>), Vec<u64>)| {
+        let cause =
+            cause.as_ref().map(|cause| format!(": {}", cause.trim_end_matches('.'))).unwrap_or_default();
+        let noun = if seeds.len() == 1 { "seed" } else { "seeds" };
+        format!("{} ({noun} {}) is marked {status}{cause}.", name.trim_end(), seeds.iter().join(", "))
+    };
+    let mut warnings = failures.into_iter().map(describe).collect_vec();
     if warnings.len() > NAMED_FAILURES {
-        let more = warnings.drain(NAMED_FAILURES..).count();
-        warnings.push(format!("{} failed; trials.csv lists them.", text::counted(more, "more trial")));
+        warnings.truncate(NAMED_FAILURES);
+        warnings.push("More trials failed; trials.csv lists them.".to_owned());
     }
     let pending = results.trials.iter().filter(|trial| trial.record.is_none()).count();
     if pending > 0 {

@@ -42,10 +42,12 @@ pub struct Published {
 impl Published {
     pub(super) fn read_all(scope: &Scope, view: &View, paper: &Paper) -> Vec<Self> {
         let blocks = scope.items("published").into_iter().map(|(list, key)| list.table(&key));
-        blocks.flat_map(|block| Self::read(&block, view, paper)).collect()
+        // The grid's own values will not do: an edit of the grid would shift published values in silence.
+        let at = if scope.has("at") { view.at.as_slice() } else { &[] };
+        blocks.flat_map(|block| Self::read(&block, view, at, paper)).collect()
     }
 
-    fn read(block: &Scope, view: &View, paper: &Paper) -> Vec<Self> {
+    fn read(block: &Scope, view: &View, at: &[Value], paper: &Paper) -> Vec<Self> {
         block.allow(&["source", "cite", "from", "y", "at", "tolerance", "values", "others", "cause"]);
         let require = |is_there: bool, key: &str, remedy: &str| {
             if !is_there && !block.has(key) {
@@ -65,7 +67,7 @@ impl Published {
         if !view.y.contains(&measure) {
             block.mistake("y", "list this under the `y` of the table or figure too");
         }
-        let at: Vec<Value> = block.get("at").unwrap_or_else(|| view.at.clone());
+        let at: Vec<Value> = block.get("at").unwrap_or_else(|| at.to_vec());
         if view.key.as_deref() == Some(EPOCH) && !at.iter().all(Value::is_number) {
             block.mistake("at", "expected epochs, as numbers");
         }
@@ -122,12 +124,9 @@ fn read_values(table: &Scope, label: &str, view: &View, at: &[Value]) -> Vec<(Op
         Some(_) if numbers.iter().any(|number| !number.is_number() && number != "-") => {
             "expected numbers, with \"-\" for a gap".to_owned()
         }
-        Some(key) if numbers.len() != at.len() => {
-            let places = at.iter().map(show_value).join(", ");
-            let message =
-                format!("{} values, but {key} takes [{places}]; list theirs under `at`", numbers.len());
-            table.unmatched(label, Unmatched { message, key: Some(key.clone()) });
-            return Vec::new();
+        Some(key) if at.is_empty() => format!("list the values of {key} that these belong to, under `at`"),
+        Some(_) if numbers.len() != at.len() => {
+            format!("{} values, but `at` has {}", numbers.len(), at.len())
         }
         Some(_) => {
             let given =

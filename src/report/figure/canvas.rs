@@ -20,7 +20,7 @@ const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const SMALL: f64 = 11.0;
 pub const LARGE: f64 = 12.0;
 pub const INK: RGBColor = RGBColor(34, 34, 34);
-pub const MARKER_RADIUS: f64 = 3.3;
+const MARKER_RADIUS: f64 = 3.3;
 
 pub type Spot = (f64, f64);
 
@@ -151,8 +151,9 @@ impl Canvas<'_> {
 
     pub fn marker(&self, (x, y): Spot, look: Look) -> Result<()> {
         let Some(marker) = look.marker else { return Ok(()) };
-        let corners =
-            marker.outline().into_iter().map(|(dx, dy)| (x + dx * MARKER_RADIUS, y + dy * MARKER_RADIUS));
+        // A hollow marker shows as a ring around a filled one in the same place.
+        let radius = MARKER_RADIUS * if look.hollow { 1.25 } else { 1.0 };
+        let corners = marker.outline().into_iter().map(|(dx, dy)| (x + dx * radius, y + dy * radius));
         if !look.hollow {
             return self.polygon(corners, look.colour);
         }

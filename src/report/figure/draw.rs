@@ -55,7 +55,7 @@ impl<'a> Layout<'a> {
         let y = Ruler::new(&panel.y, &traces::heights(panel), Direction::Up, size.1);
 
         let width = |(_, label): &(f64, String)| canvas::width(label, SMALL);
-        let widest = |ruler: &Ruler| ruler.ticks.iter().map(width).fold(0.0, f64::max);
+
         let slot = size.0 / panel.x.categories.len() as f64;
         let is_slanted = !x.ticks.array_windows().all(|[a, b]| (width(a) + width(b)) / 2.0 + 6.0 <= slot);
         let (sin, cos) = SLANT_DEGREES.to_radians().sin_cos();
@@ -70,20 +70,20 @@ impl<'a> Layout<'a> {
         let left = overhang(if is_slanted { cos } else { 0.5 }, &|share| share) + 4.0;
         let right = overhang(if is_slanted { 0.0 } else { 0.5 }, &|share| 1.0 - share);
         let margins = [
-            EDGE + left.max(titled(&panel.y.title) + widest(&y) + 2.0 * TICK),
+            EDGE + left.max(titled(&panel.y.title) + y.widest_label() + 2.0 * TICK),
             EDGE + if panel.title.is_some() { TITLE } else { 2.0 },
             EDGE + right.max(panel.heat.as_ref().map_or(4.0, heat::key_width)),
             titled(&panel.x.title)
                 + 2.0 * TICK
                 + SMALL
                 + 6.0
-                + if is_slanted { widest(&x) * sin } else { 0.0 },
+                + if is_slanted { x.widest_label() * sin } else { 0.0 },
         ];
         Self { panel, x, y, size, is_slanted, margins }
     }
 
     fn draw(&self, canvas: &Canvas, corner: Spot) -> Result<()> {
-        let (panel, [left, _, _, bottom]) = (self.panel, self.margins);
+        let (panel, [.., bottom]) = (self.panel, self.margins);
         let frame = Frame { corner, size: self.size, x: &self.x, y: &self.y };
         let (middle, far) =
             ((corner.0 + self.size.0 / 2.0, corner.1 + self.size.1 / 2.0), frame.far_corner());
@@ -104,13 +104,16 @@ impl<'a> Layout<'a> {
             HPos::Center,
         )?;
         let upright = canvas::fitted(&panel.y.title, LARGE, self.size.1 + 2.0 * EDGE);
-        canvas.upright_text(&upright, (corner.0 - left + EDGE + LARGE / 2.0, middle.1))?;
+        canvas.upright_text(
+            &upright,
+            (corner.0 - self.y.widest_label() - 2.0 * TICK - TITLE + LARGE / 2.0, middle.1),
+        )?;
         if panel.traces.is_empty() && panel.heat.is_none() {
             canvas.text("no results", middle, LARGE, HPos::Center)?;
         }
         match &panel.heat {
             Some(values) => heat::draw(canvas, frame, values),
-            None => traces::draw(canvas, frame, &panel.traces),
+            None => traces::draw(canvas, frame, panel),
         }
     }
 

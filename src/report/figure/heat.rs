@@ -41,8 +41,7 @@ fn ruler(heat: &Heat) -> Ruler {
 
 /// The room that the key takes, to the right of the map.
 pub fn key_width(heat: &Heat) -> f64 {
-    let labels = ruler(heat).ticks.iter().map(|(_, label)| canvas::width(label, SMALL)).fold(0.0, f64::max);
-    KEY_GAP + KEY_WIDTH + 4.0 + labels + 6.0 + LARGE
+    KEY_GAP + KEY_WIDTH + 4.0 + ruler(heat).widest_label() + 6.0 + LARGE
 }
 
 fn colour(share: f64) -> RGBColor {

@@ -29,7 +29,8 @@ impl Legend {
             }
         }
         // Keys that explain a style come after the series.
-        entries.sort_by_key(|(_, look)| look.colour == Look::NEUTRAL.colour);
+        entries
+            .sort_by_key(|(_, look)| (look.colour == Look::NEUTRAL.colour, *look == Look::any_published()));
         let widths = |rows: usize| {
             let widest = |column: &[(String, Look)]| {
                 column.iter().map(|(label, _)| canvas::width(label, SMALL)).fold(0.0, f64::max)

@@ -48,6 +48,10 @@ pub struct Axis {
     /// The values that ticks should stand at, if they fit.
     pub marks: Vec<f64>,
     pub range: Option<(f64, f64)>,
+    /// Values that it must reach besides the panel's own.
+    pub reach: Vec<f64>,
+    /// Puts the marks of failed trials at the bottom, where the worst scores are.
+    pub higher_is_better: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +129,19 @@ impl Panel {
 }
 
 impl Figure {
+    /// Gives one range to panels that show the same quantities, so that the eye can compare them.
+    pub fn with_shared_ranges(mut self) -> Self {
+        let quantities = |panel: &Panel| (panel.x.title.clone(), panel.y.title.clone());
+        let heights: Vec<_> =
+            self.panels.iter().map(|panel| (quantities(panel), traces::heights(panel))).collect();
+        for panel in &mut self.panels {
+            let own = quantities(panel);
+            panel.y.reach =
+                heights.iter().filter(|(shown, _)| *shown == own).flat_map(|(_, all)| all.clone()).collect();
+        }
+        self
+    }
+
     /// Every point that is drawn.
     pub fn to_csv(&self) -> Result<Vec<u8>> {
         let mut rows = Vec::new();

@@ -50,7 +50,7 @@ impl Ruler {
         }
         let given = axis.range.map(|(low, high)| vec![low, high]);
         let values = given
-            .unwrap_or_else(|| values.to_vec())
+            .unwrap_or_else(|| [values, &axis.reach].concat())
             .into_iter()
             .sorted_by(f64::total_cmp)
             .dedup()
@@ -91,7 +91,8 @@ impl Ruler {
         let mut choices = [marks]
             .into_iter()
             .chain(ruler.log_ticks())
-            .chain((2..=7).rev().map(|most| ruler.even_ticks(most, are_whole)));
+            .chain((2..=7).rev().map(|most| ruler.even_ticks(most, are_whole)))
+            .chain([values.iter().take(1).map(|&value| (value, text::short(value))).collect()]);
         let fits = |ticks: &Vec<(f64, String)>| !ticks.is_empty() && ruler.has_room(ticks, direction, length);
         let ticks = choices.find(fits).unwrap_or_default();
         drop(choices);
@@ -105,6 +106,10 @@ impl Ruler {
     /// How far along the axis a value lies, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
         (self.position(value) - self.ends.0) / (self.ends.1 - self.ends.0)
+    }
+
+    pub fn widest_label(&self) -> f64 {
+        self.ticks.iter().map(|(_, label)| canvas::width(label, SMALL)).fold(0.0, f64::max)
     }
 
     fn has_room(&self, ticks: &[(f64, String)], direction: Direction, length: f64) -> bool {
@@ -143,14 +148,18 @@ impl Ruler {
     }
 
     fn even_ticks(&self, most: usize, are_whole: bool) -> Vec<(f64, String)> {
-        let mut values = RangedCoordf64::from(self.range()).key_points(most);
+        // plotters loses its way among very small and very large numbers.
+        let Range { start, end } = self.range();
+        let unit = 10f64.powf((end - start).log10().floor());
+        let mut values = RangedCoordf64::from(start / unit..end / unit).key_points(most);
+        values.iter_mut().for_each(|value| *value *= unit);
         values.retain(|value| {
             (!are_whole || (value - value.round()).abs() < 1e-9)
                 && (-1e-9..=1.0 + 1e-9).contains(&self.share(*value))
         });
         let step = values.get(1).map(|second| second - values[0]);
         let label = |value: f64| match step {
-            Some(step) if step < 1e3 => format!(
+            Some(step) if (1e-6..1e3).contains(&step) => format!(
                 "{:.*}",
                 text::places(step * 1.001, 1),
                 if value.abs() < step / 2.0 { 0.0 } else { value }

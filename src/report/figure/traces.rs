@@ -25,8 +25,9 @@ pub fn heights(panel: &Panel) -> Vec<f64> {
 }
 
 /// Bands lie beneath all lines, and the run's own markers above the published ones.
-pub fn draw(canvas: &Canvas, frame: Frame, traces: &[Trace]) -> Result<()> {
-    let pens = traces.iter().map(|trace| Pen { canvas, frame, trace }).collect_vec();
+pub fn draw(canvas: &Canvas, frame: Frame, panel: &Panel) -> Result<()> {
+    let worst = if panel.y.higher_is_better { frame.far_corner().1 - 6.0 } else { frame.corner.1 };
+    let pens = panel.traces.iter().map(|trace| Pen { canvas, frame, trace, worst }).collect_vec();
     pens.iter().try_for_each(Pen::fill)?;
     let pens = pens.iter().sorted_by_key(|pen| !pen.trace.published).collect_vec();
     pens.iter().try_for_each(|pen| pen.line())?;
@@ -37,6 +38,8 @@ struct Pen<'a, 'b> {
     canvas: &'a Canvas<'b>,
     frame: Frame<'a>,
     trace: &'a Trace,
+    /// The height at which failed trials are marked.
+    worst: f64,
 }
 
 impl Pen<'_, '_> {
@@ -142,8 +145,7 @@ impl Pen<'_, '_> {
             match self.spot(datum, 0.0) {
                 None => {
                     let x = self.frame.spot(datum.x + self.trace.shift, 0.0).0;
-                    self.canvas
-                        .marker((x, self.frame.corner.1), Look { colour: look.colour, ..Look::FAILED })?;
+                    self.canvas.marker((x, self.worst), Look { colour: look.colour, ..Look::FAILED })?;
                 }
                 Some(spot) if self.is_inside(&spot) && !matches!(shape, Shape::Bars(_)) => {
                     self.canvas.marker(spot, *look)?

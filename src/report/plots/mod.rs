@@ -49,12 +49,8 @@ pub fn figure(results: &Results, output: &Output) -> Option<Figure> {
         .any(|datum| datum.deviation.is_some())
         .then(|| "Mean ± standard deviation over seeds.".to_owned());
     let notes = output.note.iter().cloned().chain(spread).chain(notes.take()).chain(published::notes(output));
-    Some(Figure {
-        name: output.name.clone(),
-        title: output.title.clone(),
-        panels,
-        notes: notes.unique().collect(),
-    })
+    let (name, title) = (output.name.clone(), output.title.clone());
+    Some(Figure { name, title, panels, notes: notes.unique().collect() }.with_shared_ranges())
 }
 
 fn model<'a>(results: &'a Results, series: &Series) -> &'a str {

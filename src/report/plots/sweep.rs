@@ -41,11 +41,15 @@ impl Plot<'_> {
     }
 }
 
+fn title(key: &Option<String>) -> String {
+    key.as_deref().map(text::in_words).unwrap_or_default()
+}
+
 pub fn panel(plot: &Plot, measure: Measure) -> Panel {
     let (view, heading) = (plot.view, plot.heading(measure));
     let cost_title = view.cost.map(|cost| text::capitalised(&cost.or(plot.results.run.monitor).title()));
-    let mut panel =
-        plot.panel(cost_title.as_ref().or(view.key.as_ref()).map_or("", String::as_str), &heading);
+    let mut panel = plot.panel(&cost_title.unwrap_or_else(|| title(&view.key)), &heading);
+    panel.y.higher_is_better = measure.cost(1.0) < 0.0;
     let numbers = view.at.iter().map(Value::as_f64).collect::<Option<Vec<_>>>();
     let is_even = view.kind == Kind::Bars || view.x_scale == Some(Scale::Even) || view.labels.is_some();
     // With nothing else on the axis, each series is a category.
@@ -129,8 +133,7 @@ pub fn heat_map(plot: &Plot, measure: Measure) -> Panel {
     let view = plot.view;
     // Rows that are the values of one key are named by those alone.
     let prefix = view.by.as_ref().map(|key| format!("{key}=")).unwrap_or_default();
-    let mut panel =
-        plot.panel(view.key.as_deref().unwrap_or_default(), view.by.as_deref().unwrap_or_default());
+    let mut panel = plot.panel(&title(&view.key), &title(&view.by));
     panel.x.categories = plot.categories();
     panel.y.categories =
         view.series.iter().map(|series| series.label.trim_start_matches(&prefix).to_owned()).collect();

@@ -33,11 +33,13 @@ fn every_mistake_is_reported_at_once_with_its_line_and_a_remedy() {
         ("[tables.b.published]", "state one here or under [paper]"),
         ("source = 'Table 1'", ""),
         ("from = 'memory'", "table, plot"),
-        ("others.HOFM = [1, 2]", "2 values, but dropout takes [0, 0.2, 0.4, 0.6]"),
+        ("others.HOFM = [1, 2]", "list the values of dropout"),
         ("values.FM = 1", "did you mean `fm`?"),
         ("[claims.c]", ""),
-        ("order = ['fm epoch=2']", "at least two entries"),
+        ("order = ['fm epoch=2', 'lr']", ""),
         ("y = 'test_rmse'", "only training and validation scores"),
+        ("[claims.e]", ""),
+        ("order = ['fm']", "at least two entries"),
         ("[figures.'../d']", "letters, digits"),
     ];
     let message = read(&lines.iter().map(|(line, _)| line).join("\n"), &[]).unwrap_err().to_string();

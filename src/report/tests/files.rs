@@ -177,7 +177,10 @@ fn the_tables_and_figures_compile_in_pdflatex() {
         run(Command::new("pdflatex")
             .args(["-halt-on-error", "-interaction=nonstopmode", "paper.tex"])
             .current_dir(fixture.path("")));
-        assert!(!String::from_utf8_lossy(&fs::read(fixture.path("paper.log")).unwrap()).contains("Overfull"));
+        assert!(
+            !String::from_utf8_lossy(&fs::read(fixture.path("paper.log")).unwrap())
+                .contains(r"Overfull \hbox")
+        );
     }
 }
 

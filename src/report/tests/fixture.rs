@@ -18,7 +18,7 @@ use crate::sweep::{Environment, Folder, Record, Results, Run, Trial};
 use crate::train::metrics::Targets;
 use crate::train::{CurvePoint, Metric, Outcome, PairAttention, Status};
 
-const ROWS: usize = 2000;
+const ROWS: usize = 2100;
 const EPOCHS: u32 = 20;
 
 /// Every combination of a model's grid and seeds.
@@ -43,7 +43,7 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
     axes.multi_cartesian_product().cartesian_product(1..=seeds).map(trial).collect()
 }
 
-/// `lr`, far behind; `fm` and `twin`, equal but for chance; and `nfm`, the best.
+/// `lr`, far behind; `fm` and `twin`, all but equal; and `nfm`, the best.
 pub fn plan() -> Vec<PlannedTrial> {
     let dropout = json!({ "dropout": [0, 0.2, 0.4, 0.6] });
     let nfm =
@@ -58,8 +58,10 @@ fn error_size(trial: &PlannedTrial) -> f32 {
         |key: &str, standard| trial.swept.get(key).and_then(Value::as_f64).unwrap_or(standard) as f32;
     let base = match trial.model.as_str() {
         "lr" => 0.6,
-        "fm" | "twin" => 0.4,
+        "fm" => 0.4,
+        "twin" => 0.402,
         "nfm" => 0.3,
+        alike if alike.starts_with("alike") => 0.4,
         other => 0.3 + 0.003 * (other.bytes().map(usize::from).sum::<usize>() * 7 % 64) as f32,
     };
     let layers = trial.swept.get("hidden").and_then(Value::as_array).map_or(1, Vec::len);
@@ -98,7 +100,7 @@ impl Fixture {
         store("data.labels".to_owned(), &labels);
         let trial = |(number, plan): (usize, &PlannedTrial)| {
             let (outcome, scores) =
-                train(Targets { task, labels: &labels, weights: None, groups: None }, plan, number);
+                train(Targets { task, labels: &labels, weights: None, groups: None }, plan);
             store(format!("{number}.scores"), &scores);
             Trial {
                 plan: plan.clone(),
@@ -146,9 +148,15 @@ impl Fixture {
 }
 
 /// An outcome and its test scores.
-fn train(targets: Targets, plan: &PlannedTrial, number: usize) -> (Outcome, Vec<f32>) {
-    let mut random = rand_pcg::Pcg64::seed_from_u64(number as u64);
-    let mut noise = || -> Vec<f32> { StandardNormal.sample_iter(&mut random).take(ROWS).collect() };
+fn train(targets: Targets, plan: &PlannedTrial) -> (Outcome, Vec<f32>) {
+    // A twin errs as `fm` does, but on other rows, so that chance cannot set the two apart.
+    let name = format!("{} {} {}", plan.model.replace("twin", "fm"), plan.point(), plan.seed);
+    let mut random = rand_pcg::Pcg64::seed_from_u64(xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
+    let mut noise = || {
+        let mut noise: Vec<f32> = StandardNormal.sample_iter(&mut random).take(ROWS).collect();
+        noise.rotate_left(if plan.model == "twin" { 3 } else { 0 });
+        noise
+    };
     let (valid_noise, test_noise, size) = (noise(), noise(), error_size(plan));
     let scores = |noise: &[f32], size: f32| {
         let values = targets.labels.iter().zip(noise).map(|(label, noise)| label + size * noise);

@@ -4,6 +4,9 @@ use serde_json::json;
 
 use super::fixture::{Fixture, grid, plan};
 use crate::data::Task;
+use crate::experiment::outputs::{Measure, Split, Subset};
+use crate::report::comparison::{Contest, Standing};
+use crate::report::reading::Reading;
 use crate::train::{Metric, Status};
 
 /// The verdict of a claim, and whether `--check` would fail.
@@ -31,6 +34,22 @@ fn a_difference_within_noise_is_a_tie_in_either_direction_of_metric_and_with_one
         let fixture = Fixture::new(task, plan, "figures.a = {}");
         assert_eq!(standings(&fixture), ["best", "tie", "worse"]);
         assert_eq!(fixture.column("tables/leaderboard.csv", "Model")[2], "lr");
+    }
+}
+
+#[test]
+fn about_one_pair_of_equal_models_in_twenty_is_taken_to_differ() {
+    for task in [Task::Regression, Task::Binary] {
+        let plan = (0..400).flat_map(|number| grid(&format!("alike{number}"), json!({}), 1)).collect();
+        let fixture = Fixture::new(task, plan, "");
+        let results = &fixture.results;
+        let read =
+            |trial| Reading::new(results, &Subset::of([trial]), Measure::Score(Split::Test, None)).unwrap();
+        let is_tie = |pair: &usize| {
+            matches!(Contest::new(&[&read(2 * pair), &read(2 * pair + 1)], 0).standings[1], Standing::Tie(_))
+        };
+        let false_alarms = 200 - (0..200).filter(is_tie).count();
+        assert!((3..=19).contains(&false_alarms), "{false_alarms} of 200");
     }
 }
 
