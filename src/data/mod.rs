@@ -1,7 +1,27 @@
 //! Files → fitted feature columns → encoded arrays.
 
 mod array;
+mod cache;
+mod checks;
 mod dataset;
+mod download;
+mod encoder;
+mod inputs;
+pub mod known;
+mod labels;
+mod mistakes;
+mod places;
+mod prepare;
+mod sparse;
+mod spec;
+mod spill;
+mod split;
+mod store;
+mod synthetic;
+mod text;
 
 pub use array::Array;
 pub use dataset::{ColumnSummary, Dataset, Field, Layout, Rows, Schema, SourceFile, Summary, Task};
+pub use encoder::{Encoded, Encoder, Slot};
+pub use prepare::{Prepared, prepare};
+pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request};

@@ -1,0 +1,138 @@
+//! What was fitted on the training split: all that is needed to encode new rows, and to name features.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::labels::LabelRule;
+use super::store::Shape;
+use super::{ColumnSummary, DataSpec, Field, Layout, Rows, cache, inputs, sparse};
+use crate::files::Versioned;
+
+pub(super) const ENCODER_FILE: &str = "columns.json";
+pub(super) const MOST_FIELDS: usize = u16::MAX as usize;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Encoder {
+    pub(super) label: LabelRule,
+    pub(super) features: Features,
+}
+
+impl Versioned for Encoder {
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Features {
+    Sparse(sparse::Vocabulary),
+}
+
+/// What a format's reader leaves, beside the three splits that it wrote.
+pub(super) struct Built {
+    pub encoder: Encoder,
+    pub shapes: [Shape; 3],
+    pub notes: Vec<String>,
+}
+
+/// A field's features, or all of them when there are no fields.
+pub(super) struct Block {
+    pub name: String,
+    pub kind: String,
+    pub features: Range<u32>,
+    pub unseen: Option<u32>,
+}
+
+/// What a feature stands for within its column.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// A category, an index, a bucket or an hour.
+    Value(String),
+    /// Every rare or unseen value.
+    Unseen,
+    /// A blank in a column of numbers or times.
+    Missing,
+    /// The feature whose value is the column's scaled number.
+    Number,
+}
+
+/// New rows, encoded as the training rows were.
+pub struct Encoded {
+    pub rows: Rows,
+    /// Whether every row has a label.
+    pub is_labelled: bool,
+    pub columns: Vec<ColumnSummary>,
+    _folder: TempDir,
+}
+
+impl Encoder {
+    /// Reads the folder that [`super::Prepared::save_columns`] wrote.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::load(&folder.join(ENCODER_FILE))
+    }
+
+    /// Encodes the files of `data.path`. Of the other keys, only those on how a file is written count.
+    pub fn encode(&self, data: &DataSpec) -> Result<Encoded> {
+        let inputs = inputs::listed(data, Path::new(""))?;
+        let folder = cache::scratch()?;
+        let (scratch, stem) = (folder.path(), folder.path().join("rows"));
+        let (shape, is_labelled) = match &self.features {
+            Features::Sparse(vocabulary) => {
+                sparse::apply(vocabulary, self.label, &inputs, data.encoding.as_deref(), &stem, scratch)?
+            }
+        };
+        let rows = shape.open(&stem)?;
+        Ok(Encoded { columns: self.summarise(&[&rows]), rows, is_labelled, _folder: folder })
+    }
+
+    /// Each feature's column and meaning, in the features' order.
+    pub fn slots(&self) -> Box<dyn Iterator<Item = (&str, Slot)> + '_> {
+        match &self.features {
+            Features::Sparse(vocabulary) => Box::new(vocabulary.slots()),
+        }
+    }
+
+    pub(super) fn fields(&self) -> Result<Vec<Field>, String> {
+        match &self.features {
+            Features::Sparse(vocabulary) => vocabulary.fields(),
+        }
+    }
+
+    pub(super) fn blocks(&self) -> Vec<Block> {
+        match &self.features {
+            Features::Sparse(vocabulary) => vocabulary.blocks(),
+        }
+    }
+
+    /// Each column's kind and size, and how much of it in `splits` falls in its slot for unseen values.
+    pub(super) fn summarise(&self, splits: &[&Rows]) -> Vec<ColumnSummary> {
+        let blocks = self.blocks();
+        let mut counts = vec![(0u64, 0u64); blocks.len()];
+        for rows in splits {
+            let mut count = |field: usize, feature: u32| {
+                counts[field].0 += u64::from(blocks[field].unseen == Some(feature));
+                counts[field].1 += 1;
+            };
+            let features = rows.features.iter();
+            match &rows.layout {
+                Layout::Fixed(width) => {
+                    (0..*width).cycle().zip(features).for_each(|(at, &one)| count(at, one))
+                }
+                Layout::Ragged { fields: Some(fields), .. } => {
+                    fields.iter().zip(features).for_each(|(&at, &one)| count(at.into(), one));
+                }
+                Layout::Ragged { fields: None, .. } => features.for_each(|&one| count(0, one)),
+            }
+        }
+        let summary = |(block, (unseen, all)): (Block, (u64, u64))| ColumnSummary {
+            name: block.name,
+            kind: block.kind,
+            features: block.features.len() as u32,
+            unseen_rate: unseen as f64 / all.max(1) as f64,
+        };
+        blocks.into_iter().zip(counts).map(summary).collect()
+    }
+}

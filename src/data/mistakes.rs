@@ -1,0 +1,197 @@
+//! What can be wrong in `[data]` and `[columns]` before any data is read.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::known;
+use super::spec::{ColumnSpec, DataSpec, Name};
+
+/// The most slots that a hashed column may have.
+const MOST_SLOTS: u32 = 1 << 30;
+
+/// Each is a key's path from the file's root, and a message.
+#[derive(Default)]
+struct Mistakes(Vec<(Vec<String>, String)>);
+
+impl Mistakes {
+    /// `key` is dotted.
+    fn when(&mut self, wrong: bool, key: &str, message: impl Into<String>) {
+        if wrong {
+            self.0.push((key.split('.').map(str::to_owned).collect(), message.into()));
+        }
+    }
+}
+
+impl DataSpec {
+    /// The mistakes that the keys' types don't show: each key's path from the file's root, and a message.
+    pub fn mistakes(&self, columns: &ColumnSpec) -> Vec<(Vec<String>, String)> {
+        let mut found = Mistakes::default();
+        self.check_source(columns, &mut found);
+        self.check_split(&mut found);
+        self.check_reading(&mut found);
+        self.check_label(&mut found);
+        columns.check(&mut found);
+        found.0
+    }
+
+    /// The first key that is set and that only a table has a use for.
+    pub(super) fn table_key(&self, columns: &ColumnSpec) -> Option<&'static str> {
+        let keys = [
+            ("data.label", self.label.is_some()),
+            ("data.positive", self.positive.is_some()),
+            ("data.split_time", self.split_time.is_some()),
+            ("data.split_group", self.split_group.is_some()),
+            ("data.separator", self.separator.is_some()),
+            ("data.header", self.header.is_some()),
+            ("data.names", self.names.is_some()),
+            ("data.decimal", self.decimal.is_some()),
+            ("data.date_format", self.date_format.is_some()),
+            ("data.join", !self.join.is_empty()),
+            ("data.negatives", self.negatives.is_some()),
+            ("columns", *columns != ColumnSpec::default()),
+        ];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    fn check_source(&self, columns: &ColumnSpec, found: &mut Mistakes) {
+        let has_splits = self.train.is_some() || self.valid.is_some() || self.test.is_some();
+        let sources = [self.name.is_some(), self.path.is_some(), has_splits].into_iter().filter(|&set| set);
+        match sources.count() {
+            1 if has_splits => {
+                found.when(self.train.is_none(), "data", "`train` is missing");
+                let remedy = "`test` is missing; give `train` and `test`, or one `path` to be split";
+                found.when(self.test.is_none(), "data", remedy);
+            }
+            1 => {}
+            _ => found.when(true, "data", "give just one of `name`, `path`, or `train` and `test`"),
+        }
+        if let Some(name) = &self.name {
+            if let Err(error) = known::find(name) {
+                found.when(true, "data.name", error.to_string());
+            } else if let Some(key) = self.table_key(columns) {
+                found.when(true, key, format!("this is for tables, and `{name}` is libFM text"));
+            }
+        }
+    }
+
+    fn check_split(&self, found: &mut Mistakes) {
+        let is_share = |share: f64| share > 0.0 && share < 1.0;
+        if let Some(shares) = &self.split {
+            found.when(self.path.is_none(), "data.split", "only the rows of `path` are split");
+            let is_whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
+            found.when(
+                shares.len() != 3 || !shares.iter().copied().all(is_share) || !is_whole,
+                "data.split",
+                "give three shares above 0 that add up to 1, as in [0.8, 0.1, 0.1]",
+            );
+        }
+        let carves = self.train.is_some() && self.valid.is_none();
+        if let Some(share) = self.valid_share {
+            found.when(!carves, "data.valid_share", "this is for `train` and `test` with no `valid`");
+            found.when(!is_share(share), "data.valid_share", "must lie between 0 and 1");
+        }
+        let is_given = !carves && self.path.is_none();
+        for (key, column) in [("data.split_time", &self.split_time), ("data.split_group", &self.split_group)]
+        {
+            found.when(is_given && column.is_some(), key, "all three splits are given, so no rows are split");
+        }
+        let both = self.split_time.is_some() && self.split_group.is_some();
+        found.when(both, "data.split_group", "split by time or by group, not by both");
+    }
+
+    fn check_reading(&self, found: &mut Mistakes) {
+        let sides = self.join.iter().enumerate();
+        let sides = sides.map(|(at, side)| (format!("data.join.{at}"), &side.encoding, &side.separator));
+        for (table, encoding, separator) in
+            sides.chain([("data".to_owned(), &self.encoding, &self.separator)])
+        {
+            let is_unknown = |label: &String| encoding_rs::Encoding::for_label(label.as_bytes()).is_none();
+            let message = "unknown encoding; common ones are \"utf-8\", \"windows-1252\" and \"gbk\"";
+            found.when(encoding.as_ref().is_some_and(is_unknown), &format!("{table}.encoding"), message);
+            let is_unfit = |text: &String| text.is_empty() || text.contains(['"', '\n', '\r']);
+            let message = "must not be empty, a quote or a line break";
+            found.when(separator.as_ref().is_some_and(is_unfit), &format!("{table}.separator"), message);
+        }
+        if let Some(pattern) = &self.date_format {
+            let is_wrong = chrono::format::StrftimeItems::new(pattern).parse().is_err();
+            found.when(is_wrong, "data.date_format", "not a strftime pattern, such as \"%d/%m/%Y %H:%M\"");
+        }
+        let Some(fields) = &self.fields else { return };
+        found.when(fields.is_empty(), "data.fields", "give each field's first and last index");
+        for (name, [first, last]) in fields {
+            found.when(first > last, "data.fields", format!("`{name}` ends before it begins"));
+        }
+        for ((one, [_, last]), (other, [first, _])) in
+            fields.iter().sorted_by_key(|field| field.1).tuple_windows()
+        {
+            let message = format!("`{one}` and `{other}` overlap; a range includes its last index");
+            found.when(first <= last, "data.fields", message);
+        }
+    }
+
+    fn check_label(&self, found: &mut Mistakes) {
+        let is_cut = self.positive.is_some() || self.threshold.is_some();
+        let both = self.positive.is_some() && self.threshold.is_some();
+        found.when(both, "data.threshold", "give `positive` or `threshold`, not both");
+        let Some(negatives) = &self.negatives else { return };
+        found.when(!(1..=1000).contains(&negatives.count), "data.negatives.count", "must be from 1 to 1000");
+        found.when(
+            self.label.is_some() || is_cut,
+            "data.negatives",
+            "every row of the log is a positive one, so leave out `label`, `positive` and `threshold`",
+        );
+        found.when(
+            negatives.scheme == super::spec::Scheme::NfmPaper
+                && (self.path.is_none() || self.split_time.is_some() || self.split_group.is_some()),
+            "data.negatives.scheme",
+            "`nfm_paper` splits at random after sampling, so it takes `path` and no other kind of split",
+        );
+    }
+}
+
+impl ColumnSpec {
+    fn check(&self, found: &mut Mistakes) {
+        let multi: Vec<Name> = self.multi.keys().cloned().collect();
+        let lists = [
+            ("categorical", &self.categorical),
+            ("numeric", &self.numeric),
+            ("log", &self.log),
+            ("quantile", &self.quantile),
+            ("log_squared", &self.log_squared),
+            ("timestamp", &self.timestamp),
+            ("multi", &multi),
+            ("ignore", &self.ignore),
+        ];
+        let mut listed: HashMap<&Name, &str> = HashMap::new();
+        for (key, names) in lists {
+            for name in names {
+                if let Some(earlier) = listed.insert(name, key) {
+                    found.when(
+                        true,
+                        &format!("columns.{key}"),
+                        format!("`{name}` is already under `{earlier}`"),
+                    );
+                }
+            }
+        }
+        for (name, separator) in &self.multi {
+            found.when(separator.is_empty(), "columns.multi", format!("the separator of `{name}` is empty"));
+        }
+        for (name, &slots) in &self.hashed {
+            let message = format!("`{name}` must have from 1 to {MOST_SLOTS} slots");
+            found.when(!(1..=MOST_SLOTS).contains(&slots), "columns.hashed", message);
+        }
+        for name in self.shared.iter().flatten().duplicates() {
+            found.when(true, "columns.shared", format!("`{name}` is listed twice"));
+        }
+        found.when(self.min_count == Some(0), "columns.min_count", "must be 1 or more");
+        let is_unfit = self.buckets.is_some_and(|buckets| !(2..=10_000).contains(&buckets));
+        found.when(is_unfit, "columns.buckets", "must be from 2 to 10000");
+        found.when(
+            self.embedded.as_ref().is_some_and(Vec::is_empty),
+            "columns.embedded",
+            "must not be empty",
+        );
+    }
+}

@@ -1,0 +1,223 @@
+//! The `[data]` and `[columns]` tables of an experiment file.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+
+/// All that decides how data is encoded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub data: DataSpec,
+    pub columns: ColumnSpec,
+    /// Relative paths start here.
+    pub base: PathBuf,
+    /// Where known data sets lie; else `REPRO_DATA`, else the cache folder.
+    pub data_dir: Option<PathBuf>,
+}
+
+/// Where the rows are, how they are written, and how they are split.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DataSpec {
+    /// A known data set.
+    pub name: Option<String>,
+    /// Rows that `split` divides.
+    pub path: Option<Paths>,
+    pub train: Option<Paths>,
+    pub valid: Option<Paths>,
+    pub test: Option<Paths>,
+    pub task: Option<Task>,
+    pub label: Option<Name>,
+    /// The label that counts as 1; every other counts as 0.
+    pub positive: Option<Name>,
+    /// Labels of at least this count as 1, and the others as 0.
+    pub threshold: Option<f32>,
+
+    /// The shares of training, validation and test rows.
+    pub split: Option<Vec<f64>>,
+    /// The share of `train` that validates, when there is no `valid`.
+    pub valid_share: Option<f64>,
+    pub split_seed: Option<u64>,
+    /// The earliest rows by this column train, and the latest test.
+    pub split_time: Option<Name>,
+    /// Rows that agree in this column stay in one split.
+    pub split_group: Option<Name>,
+
+    pub format: Option<Format>,
+    pub encoding: Option<String>,
+    pub separator: Option<String>,
+    pub header: Option<bool>,
+    /// The names of a table's columns, from left to right.
+    pub names: Option<Vec<String>>,
+    pub decimal: Option<Decimal>,
+    /// A strftime pattern for timestamps.
+    pub date_format: Option<String>,
+    /// The first and last libFM index of each field.
+    pub fields: Option<IndexMap<String, [u64; 2]>>,
+
+    pub join: Vec<JoinSpec>,
+    pub negatives: Option<NegativeSpec>,
+}
+
+/// A side table, whose columns are added to the rows that have its key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JoinSpec {
+    pub path: Paths,
+    /// The key among the columns so far.
+    pub on: Name,
+    /// The key in the side table, if it has another name there.
+    pub key: Option<Name>,
+    pub encoding: Option<String>,
+    pub separator: Option<String>,
+    pub header: Option<bool>,
+    pub names: Option<Vec<String>>,
+}
+
+/// How to make negative rows for a log that holds only positive ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NegativeSpec {
+    pub user: Name,
+    /// The column that is swapped.
+    pub item: Name,
+    /// Negative rows for each positive one.
+    #[serde(default = "two")]
+    pub count: u32,
+    /// Columns that describe the item, and are swapped with it. By default, those that the item decides.
+    pub item_columns: Option<Vec<Name>>,
+    #[serde(default)]
+    pub scheme: Scheme,
+}
+
+fn two() -> u32 {
+    2
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scheme {
+    /// Split first; each split then draws from, and avoids, only its own rows.
+    #[default]
+    WithinSplit,
+    /// Draw from the whole log, swap only the item, and then split. This leaks labels.
+    NfmPaper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[serde(alias = "libsvm")]
+    Libfm,
+    Libffm,
+    /// Text with any separator.
+    #[serde(alias = "tsv")]
+    Csv,
+    Parquet,
+}
+
+/// The decimal mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decimal {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// What a table's columns are. A column that is not listed is inferred.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ColumnSpec {
+    pub categorical: Vec<Name>,
+    /// Scaled to mean 0 and variance 1.
+    pub numeric: Vec<Name>,
+    /// sign(x) ln(1 + |x|), then scaled.
+    pub log: Vec<Name>,
+    /// Cut into `buckets` of equal size.
+    pub quantile: Vec<Name>,
+    /// Cut into Criteo's buckets: ⌊ln² x⌋ above 2.
+    pub log_squared: Vec<Name>,
+    /// Read as an hour and a weekday.
+    pub timestamp: Vec<Name>,
+    pub ignore: Vec<Name>,
+    /// Columns of several categories, each with its separator.
+    pub multi: IndexMap<Name, String>,
+    pub pooling: IndexMap<Name, Pooling>,
+    /// Columns whose categories are hashed, each with its number of slots.
+    pub hashed: IndexMap<Name, u32>,
+    /// Groups of columns with one vocabulary.
+    pub shared: Vec<Vec<Name>>,
+    /// A category with fewer training rows goes to the slot for rare and unseen values.
+    pub min_count: Option<u32>,
+    pub buckets: Option<u32>,
+    /// The columns of the linear part; by default, all.
+    pub linear: Option<Vec<Name>>,
+    /// The columns that have embeddings; by default, all.
+    pub embedded: Option<Vec<Name>>,
+    pub weight: Option<Name>,
+    /// Groups rows for gAUC.
+    pub group: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pooling {
+    #[default]
+    Mean,
+    Sum,
+}
+
+/// A column's name, or its number counted from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "TextOrNumber")]
+pub struct Name(pub String);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a name in quotes, or a number")]
+enum TextOrNumber {
+    Text(String),
+    Number(i64),
+}
+
+impl From<TextOrNumber> for Name {
+    fn from(written: TextOrNumber) -> Self {
+        match written {
+            TextOrNumber::Text(text) => Self(text),
+            TextOrNumber::Number(number) => Self(number.to_string()),
+        }
+    }
+}
+
+impl From<&str> for Name {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// Files, folders or glob patterns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a path in quotes, or a list of paths")]
+pub enum Paths {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Paths {
+    pub fn patterns(&self) -> &[String] {
+        match self {
+            Self::One(pattern) => std::slice::from_ref(pattern),
+            Self::Many(patterns) => patterns,
+        }
+    }
+}
