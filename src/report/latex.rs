@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::table::{Cell, Table};
+use super::table::{Cell, Form, Table};
 use super::text;
 
 /// Characters that fit on a line of an article, and in a column that is not wrapped.
@@ -14,6 +14,7 @@ const UNICODE: &str =
     r"\providecommand{\unicodeor}[2]{\ifdefined\Umathchar#1\else\ifdefined\CJKfamily#1\else#2\fi\fi}";
 
 pub fn table(table: &Table) -> String {
+    let table = &table.narrowed_for(Form::Latex);
     let width = |at: usize| {
         let texts = table.cells(at).map(Cell::full).chain([table.columns[at].title.clone()]);
         texts.map(|text| text.chars().count()).max().unwrap_or(0)

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::comparison::{Contest, Standing};
 use super::reading::Reading;
-use super::table::{Cell, Column, Table, Tone};
+use super::table::{BOLD_MARKS, Cell, Column, Form, Table, Tone};
 use super::{text, trials};
 use crate::data::Task;
 use crate::experiment::outputs::{Measure, Split, Subset};
@@ -48,10 +48,10 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
 
     let heading = |measure: &Measure| Column::numeric(text::capitalised(&measure.title()));
     let mut columns = vec![Column::text("Run"), Column::text("Model"), heading(&valid), heading(&test)];
-    columns.push(Column::text("Against the best"));
+    columns.push(Column::text("Against the best").omitted_from(Form::Latex));
     columns.extend(others.iter().map(heading));
-    columns.extend(["Seeds", "Parameters", "Time (s)"].map(Column::numeric));
-    columns.push(Column::text("Chosen settings"));
+    columns.extend(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
+    columns.push(Column::text("Chosen settings").omitted_from(Form::Latex));
 
     let mut rows = Vec::new();
     for (entry, test) in &ranked {
@@ -74,11 +74,9 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
     }
     let mut table = Table::new("leaderboard", "Leaderboard", columns, rows).without_empty_columns();
     let has_seeds = table.rows.iter().flatten().any(|cell| cell.deviation.is_some());
-    table.notes.push(format!(
-        "Settings are chosen, and models ranked, by mean {}.{} Time is one seed's training, with any pre-training.",
-        valid.title(),
-        if has_seeds { " ± is the standard deviation over seeds." } else { "" }
-    ));
+    table.notes.push(format!("Settings are chosen, and models ranked, by mean {}.", valid.title()));
+    table.notes.extend(has_seeds.then(|| "Mean ± standard deviation over seeds.".to_owned()));
+    table.notes.push(format!("{BOLD_MARKS} the best model, and those that are no worse on the test rows."));
     table.notes.extend(contest.notes);
     table
 }

@@ -87,8 +87,7 @@ impl Page {
 
     /// What a terminal shows: the tables, then the verdicts, which so stay in view.
     pub fn to_terminal(&self) -> String {
-        let brief = |table: &Table| table.clone().without(&["Source", "Tolerance"]).to_terminal();
-        let tables = self.tables.iter().map(Table::to_terminal).chain(self.verdicts.iter().map(brief));
+        let tables = self.tables.iter().chain(&self.verdicts).map(Table::to_terminal);
         let lines =
             self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
         tables.chain([lines.map(|line| text::plain(line)).join("\n")]).join("\n\n")

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::reading::{Missing, Reading};
-use super::table::{Cell, Column, Table, Tone};
+use super::table::{Cell, Column, Form, Table, Tone};
 use super::tables;
 use crate::experiment::outputs::{Origin, Output, Outputs, Published, View};
 use crate::sweep::Results;
@@ -149,7 +149,12 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
     let table = |name, title, rows| {
         let mut columns = ["Value", "Verdict"].map(Column::text).to_vec();
         columns.extend(["Ours", "Published"].map(Column::numeric));
-        columns.extend(["Tolerance", "Shown in", "Source", "Likely cause"].map(Column::text));
+        columns.extend([
+            Column::text("Tolerance"),
+            Column::text("Shown in").omitted_from(Form::Latex),
+            Column::text("Source").omitted_from(Form::Terminal),
+            Column::text("Likely cause").omitted_from(Form::Latex),
+        ]);
         Table::new(name, title, columns, rows).without_empty_columns()
     };
     let is_condensed = summary.len() < all.len();

@@ -1,13 +1,16 @@
 //! The one table type, and its forms for the terminal and as CSV.
 
 use anyhow::Result;
-use comfy_table::{CellAlignment, ContentArrangement, LineStyle, TableStyle};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::reading::{Missing, Reading};
 use super::text;
+
+/// Begins the note that explains bold cells, which a terminal shows with a star.
+pub const BOLD_MARKS: &str = "Bold marks";
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -25,6 +28,15 @@ pub struct Column {
     /// A heading above this column and its neighbours of the same group.
     pub group: Option<String>,
     pub numeric: bool,
+    /// A narrow form that has no room for it.
+    #[serde(skip)]
+    omitted_from: Option<Form>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Terminal,
+    Latex,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,20 +77,16 @@ impl Cell {
 
     pub fn reading(reading: &Result<Reading, Missing>) -> Self {
         match reading {
-            Ok(reading) => Self {
-                deviation: reading.spread.deviation.map(|sd| (sd, text::fixed(sd, reading.places()))),
-                ..Self::number(reading.spread.mean, reading.places())
+            Ok(reading) => {
+                // Counts are the same for every seed, and `± 0` is noise to the eye.
+                let deviation =
+                    reading.spread.deviation.filter(|sd| *sd > 0.0 || reading.measure.metric().is_some());
+                let deviation = deviation.map(|sd| (sd, text::fixed(sd, reading.places())));
+                Self { deviation, ..Self::number(reading.spread.mean, reading.places()) }
             }
-            .without_idle_deviation(reading),
             Err(missing) => Self::default()
                 .tagged(missing.name(), if missing.is_failure() { Tone::Bad } else { Tone::Neutral }),
         }
-    }
-
-    /// Counts are the same for every seed, and `± 0` is noise to the eye.
-    fn without_idle_deviation(mut self, reading: &Reading) -> Self {
-        self.deviation.take_if(|(deviation, _)| *deviation == 0.0 && reading.measure.metric().is_none());
-        self
     }
 
     pub fn without_deviation(self) -> Self {
@@ -108,7 +116,7 @@ impl Cell {
 
 impl Column {
     pub fn text(title: impl AsRef<str>) -> Self {
-        Self { title: text::plain(title.as_ref()), group: None, numeric: false }
+        Self { title: text::plain(title.as_ref()), group: None, numeric: false, omitted_from: None }
     }
 
     pub fn numeric(title: impl AsRef<str>) -> Self {
@@ -117,6 +125,10 @@ impl Column {
 
     pub fn under(self, group: Option<&str>) -> Self {
         Self { group: group.map(text::plain), ..self }
+    }
+
+    pub fn omitted_from(self, form: Form) -> Self {
+        Self { omitted_from: Some(form), ..self }
     }
 
     /// Its title with its group's, for forms with one row of headings.
@@ -152,8 +164,8 @@ impl Table {
         self.drop_columns(|table, at| table.cells(at).all(|cell| cell.text.is_empty() && cell.tag.is_none()))
     }
 
-    pub fn without(self, titles: &[&str]) -> Self {
-        self.drop_columns(|table, at| titles.contains(&table.columns[at].title.as_str()))
+    pub fn narrowed_for(&self, form: Form) -> Self {
+        self.clone().drop_columns(|table, at| table.columns[at].omitted_from == Some(form))
     }
 
     fn drop_columns(mut self, is_unwanted: impl Fn(&Self, usize) -> bool) -> Self {
@@ -174,25 +186,24 @@ impl Table {
     }
 
     pub fn to_terminal(&self) -> String {
-        let mut table = comfy_table::Table::new();
-        let rule = LineStyle::none().fill('─').junction('─');
-        table.load_style(TableStyle::new().header_separator(rule));
-        table.set_content_arrangement(ContentArrangement::Dynamic);
-        table.set_header(
-            self.columns.iter().map(|column| column.group.iter().chain([&column.title]).join("\n")),
+        let table = self.narrowed_for(Form::Terminal);
+        let mut drawn = comfy_table::Table::new();
+        drawn.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─').junction('─')));
+        drawn.set_content_arrangement(ContentArrangement::Dynamic);
+        drawn.set_header(
+            table.columns.iter().map(|column| column.group.iter().chain([&column.title]).join("\n")),
         );
-        table.add_rows(self.rows.iter().map(|row| row.iter().map(Cell::full).collect_vec()));
-        for (drawn, column) in table.column_iter_mut().zip(&self.columns) {
+        let starred = |cell: &Cell| if cell.bold { format!("*{}", cell.full()) } else { cell.full() };
+        drawn.add_rows(table.rows.iter().map(|row| row.iter().map(starred).collect_vec()));
+        for (drawn, column) in drawn.column_iter_mut().zip(&table.columns) {
             drawn.set_padding((0, 1));
             if column.numeric {
                 drawn.set_cell_alignment(CellAlignment::Right);
-                drawn.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+                drawn.set_constraint(ColumnConstraint::ContentWidth);
             }
         }
-        [self.title.clone(), table.trim_fmt()]
-            .into_iter()
-            .chain(self.notes.iter().map(|n| text::plain(n)))
-            .join("\n")
+        let notes = table.notes.iter().map(|note| text::plain(note).replace(BOLD_MARKS, "* marks"));
+        [self.title.clone(), drawn.trim_fmt()].into_iter().chain(notes).join("\n")
     }
 
     /// Numbers are unrounded. Deviations, and the tags of numbers, get columns of their own.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::comparison::{Contest, Standing};
 use super::reading::Reading;
-use super::table::{Cell, Column, Table};
+use super::table::{BOLD_MARKS, Cell, Column, Table};
 use super::{published, text};
 use crate::experiment::outputs::{EPOCH, Measure, Output, Split, View};
 use crate::sweep::Results;
@@ -118,7 +118,7 @@ impl Block {
             for (row, standing) in rows.into_iter().zip(contest.standings) {
                 ours[row].bold = matches!(standing, Standing::Best | Standing::Tie(_));
             }
-            notes.push("Bold marks our best result in a column, and those tied with it.".to_owned());
+            notes.push(format!("{BOLD_MARKS} our best result in a column, and those tied with it."));
             notes.extend(contest.notes);
         }
 
