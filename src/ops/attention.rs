@@ -1,0 +1,285 @@
+//! AFM's pooling: Σᵢ<ⱼ aᵢⱼ eᵢⱼ, where eᵢⱼ = xᵢvᵢ ⊙ xⱼvⱼ and a = softmax over the row's pairs of
+//! hᵀ ReLU(eᵢⱼ W + b). The kernel never holds all of e: it makes it again, a cache-sized tile at a time.
+
+use tch::{Kind, Tensor};
+
+use super::batch::{Entry, Listed};
+use super::bridge::Flow;
+use super::dropout::{Draw, Mask};
+use super::floats::{Buffer, Floats};
+use super::lookup::prefetch_ahead;
+use super::pairs::{Pair, Pairs, fill_symmetric, pair_count};
+use super::simd::{Lanes, add_scaled, dot};
+use super::{Input, Matrix, Padded, Parameter, Pass, Rate, Store, multiply};
+
+/// Values in a tile of pair vectors.
+const TILE: usize = 1 << 15;
+
+#[derive(Clone, Copy, Debug)]
+pub struct AttentionNetwork {
+    /// W, `[k, t]`.
+    pub weights: Parameter,
+    /// b, `[1, t]`.
+    pub bias: Parameter,
+    /// h, `[t, 1]`.
+    pub projection: Parameter,
+}
+
+/// A weight's index for dropout is (row, first position, second position) in this base.
+const POSITIONS: usize = 256;
+
+impl Pass<'_> {
+    /// `[trials, rows, k]`; 0 for a row with no pair. `dropout` drops attention weights.
+    pub fn attention_pooling(
+        &self,
+        embeddings: Parameter,
+        network: AttentionNetwork,
+        dropout: Option<Rate>,
+    ) -> Tensor {
+        let draw = self.draw(dropout);
+        let rows = match self.input {
+            Input::Listed(batch) => &batch.embedded,
+            Input::Padded(padded) => return self.attention_expression(padded, embeddings, network, draw),
+        };
+        let [k, t] = self.store.shape(network.weights);
+        let mut kernel = Kernel {
+            store: self.store,
+            rows,
+            embeddings,
+            network,
+            mask: draw.map(|draw| self.mask(draw)),
+            k,
+            t,
+            pairs: Pairs::of(rows),
+            hidden: Floats::output(0, t),
+            weights: Vec::new(),
+        };
+        kernel.weigh_pairs();
+        let output = kernel.pool();
+        if self.step.is_none() {
+            self.attention.replace(Some(std::mem::take(&mut kernel.weights)));
+        }
+        self.record(output, move |gradient, flow| {
+            let scores = kernel.pool_backward(&gradient, flow);
+            kernel.network_backward(&scores, flow);
+        })
+    }
+
+    fn attention_expression(
+        &self,
+        padded: &Padded,
+        embeddings: Parameter,
+        network: AttentionNetwork,
+        draw: Option<Draw>,
+    ) -> Tensor {
+        let (rows, length, options) =
+            (padded.features.size()[1], padded.features.size()[2], (Kind::Int64, self.store.device));
+        let places = Tensor::triu_indices(length, length, 1, options);
+        let paired =
+            |each: &Tensor| each.index_select(2, &places.get(0)) * each.index_select(2, &places.get(1));
+        let pairs = paired(&(self.gather(embeddings, padded) * padded.embedded.unsqueeze(-1)));
+        let absent = paired(&padded.embedded.ne(0.0)).logical_not();
+        let hidden =
+            (pairs.flatten(1, 2).matmul(&self.tensor(network.weights)) + self.tensor(network.bias)).relu();
+        let scores = hidden.matmul(&self.tensor(network.projection)).view_as(&absent);
+        let mut weights = scores.masked_fill(&absent, -1e30).softmax(2, Kind::Float);
+        if let Some(draw) = draw {
+            let base = POSITIONS as i64;
+            let indices =
+                (Tensor::arange(rows, options).unsqueeze(1) * base + places.get(0)) * base + places.get(1);
+            weights = self.mask_tensor(draw, &indices) * weights;
+        }
+        weights.unsqueeze(2).matmul(&pairs).squeeze_dim(2)
+    }
+}
+
+struct Kernel<'a> {
+    store: &'a Store,
+    rows: &'a Listed,
+    embeddings: Parameter,
+    network: AttentionNetwork,
+    mask: Option<Mask>,
+    k: usize,
+    t: usize,
+    pairs: Pairs,
+    /// e W for each distinct pair.
+    hidden: Floats,
+    /// a for each row's pairs.
+    weights: Vec<f32>,
+}
+
+impl Kernel<'_> {
+    fn tile_pairs(&self) -> usize {
+        (TILE / self.k.max(self.t)).max(96)
+    }
+
+    /// Writes e for each of `pairs`.
+    fn fill_tile(&self, tile: &mut Buffer, pairs: &[Pair]) {
+        let (table, k) = (self.store.slice(self.embeddings), self.k);
+        tile.resize(pairs.len() * k);
+        vectorized!(|simd| for (vector, pair) in tile.chunks_exact_mut(k).zip(pairs) {
+            let (a, b) =
+                (&table[pair.features[0] as usize * k..][..k], &table[pair.features[1] as usize * k..][..k]);
+            spans!(wide simd, k, |span| span.store(vector, span.load(a) * span.load(b) * pair.scale));
+        });
+    }
+
+    /// Fills `hidden` and `weights`.
+    fn weigh_pairs(&mut self) {
+        let (k, t, size) = (self.k, self.t, self.tile_pairs());
+        let matrix = Matrix::new(self.store.slice(self.network.weights), t);
+        let (bias, projection) =
+            (self.store.slice(self.network.bias), self.store.slice(self.network.projection));
+        let mut hidden = Floats::output(self.pairs.distinct.len(), t);
+        let (mut tile, mut scores) = (Buffer::default(), Vec::with_capacity(self.pairs.distinct.len()));
+        for (pairs, hidden) in self.pairs.distinct.chunks(size).zip(hidden.chunks_mut(size * t)) {
+            self.fill_tile(&mut tile, pairs);
+            multiply(hidden, Matrix::new(&tile, k), matrix, false);
+            vectorized!(|simd| for hidden in hidden.chunks_exact(t) {
+                let mut score = Lanes::splat(simd, 0.0);
+                spans!(wide simd, t, |span| {
+                    score = score + (span.splat(0.0).max(span.load(hidden) + span.load(bias)) * span.load(projection)).fold();
+                });
+                scores.push(score.sum());
+            });
+        }
+        self.hidden = hidden;
+        self.weights = self.pairs.places.iter().map(|&place| scores[place as usize]).collect();
+        let mut rest = &mut self.weights[..];
+        vectorized!(|simd| for row in 0..self.rows.len() {
+            let weights = rest.split_off_mut(..pair_count(self.rows.row(row).len())).unwrap_or_default();
+            let top = weights.iter().fold(f32::MIN, |top, &score| top.max(score));
+            spans!(simd, weights.len(), |span| span.store(weights, (span.load(weights) - top).exp()));
+            let mut total = Lanes::splat(simd, 0.0);
+            spans!(simd, weights.len(), |span| total = total + span.load(weights));
+            let share = 1.0 / total.sum();
+            spans!(simd, weights.len(), |span| span.store(weights, span.load(weights) * share));
+        });
+    }
+
+    /// What multiplies aᵢⱼ vᵢ ⊙ vⱼ for each pair of a row: xᵢxⱼ, times the dropout mask.
+    #[inline(always)]
+    fn factors(&self, factors: &mut Vec<f32>, row: usize, entries: &[Entry]) {
+        factors.clear();
+        for (at, a) in entries.iter().enumerate() {
+            let start = (row * POSITIONS + usize::from(a.position)) * POSITIONS;
+            let kept = |b: &Entry| self.mask.map_or(1.0, |mask| mask.at(start + usize::from(b.position)));
+            factors.extend(entries[at + 1..].iter().map(|b| a.value * b.value * kept(b)));
+        }
+    }
+
+    fn pool(&self) -> Floats {
+        let (table, k) = (self.store.slice(self.embeddings), self.k);
+        let (mut output, mut factors, mut start) = (Floats::output(self.rows.len(), k), Vec::new(), 0);
+        vectorized!(|simd| for (row, pooled) in output.chunks_exact_mut(k).enumerate() {
+            prefetch_ahead(table, k, self.rows, row);
+            let entries = self.rows.row(row);
+            self.factors(&mut factors, row, entries);
+            factors.iter_mut().zip(&self.weights[start..]).for_each(|(factor, weight)| *factor *= weight);
+            start += factors.len();
+            spans!(wide simd, k, |span| {
+                let (mut total, mut factors) = (span.splat(0.0), factors.iter());
+                for (at, a) in entries.iter().enumerate() {
+                    let mut partners = span.splat(0.0);
+                    for (b, &factor) in entries[at + 1..].iter().zip(&mut factors) {
+                        partners = span.plus(b.feature as usize * k).load(table).mul_add(span.splat(factor), partners);
+                    }
+                    total = span.plus(a.feature as usize * k).load(table).mul_add(partners, total);
+                }
+                span.store(pooled, total);
+            });
+        });
+        output
+    }
+
+    /// Adds the embeddings' gradient through the weighted sum, and returns that of each distinct pair's score.
+    fn pool_backward(&self, gradient: &[f32], flow: &mut Flow) -> Vec<f32> {
+        let (table, k, totals) = (self.store.slice(self.embeddings), self.k, flow.table(self.embeddings));
+        let (mut scores, mut gated) = (vec![0.0; self.pairs.distinct.len()], Buffer::zeros(k));
+        let (mut factors, mut pulls, mut square, mut start) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        vectorized!(|simd| for (row, gradient) in gradient.chunks_exact(k).enumerate() {
+            let entries = self.rows.row(row);
+            self.factors(&mut factors, row, entries);
+            let (weights, places) = (&self.weights[start..][..factors.len()], &self.pairs.places[start..]);
+            start += factors.len();
+
+            // The gradient of each weight, then through the softmax.
+            pulls.resize(factors.len(), 0.0);
+            let mut each = pulls.iter_mut().zip(&factors);
+            for (at, a) in entries.iter().enumerate() {
+                spans!(wide simd, k, |span| span.store(&mut gated, span.plus(a.feature as usize * k).load(table) * span.load(gradient)));
+                for (b, (pull, factor)) in entries[at + 1..].iter().zip(&mut each) {
+                    *pull = factor * dot(simd, &gated, &table[b.feature as usize * k..]);
+                }
+            }
+            let mean = dot(simd, weights, &pulls);
+            for (((&place, weight), pull), factor) in places.iter().zip(weights).zip(&pulls).zip(&mut factors)
+            {
+                scores[place as usize] += weight * (pull - mean);
+                *factor *= weight;
+            }
+
+            square.resize(entries.len() * entries.len(), 0.0);
+            fill_symmetric(&mut square, entries.len(), &factors);
+            spans!(wide simd, k, |span| for (at, a) in entries.iter().enumerate() {
+                let mut partners = span.splat(0.0);
+                for (b, &factor) in entries.iter().zip(&square[at * entries.len()..]) {
+                    partners = span.plus(b.feature as usize * k).load(table).mul_add(span.splat(factor), partners);
+                }
+                span.plus(a.slot as usize * k).add_to(totals, partners * span.load(gradient));
+            });
+        });
+        scores
+    }
+
+    fn network_backward(&self, scores: &[f32], flow: &mut Flow) {
+        let (k, t, size, table) = (self.k, self.t, self.tile_pairs(), self.store.slice(self.embeddings));
+        let matrix = Matrix::new(self.store.slice(self.network.weights), t);
+        let (bias, projection) =
+            (self.store.slice(self.network.bias), self.store.slice(self.network.projection));
+        let (mut tile, mut inner) = (Buffer::default(), Buffer::default());
+        let (mut bias_total, mut projection_total) = (Buffer::zeros(t), Buffer::zeros(t));
+        for ((pairs, hidden), scores) in
+            self.pairs.distinct.chunks(size).zip(self.hidden.chunks(size * t)).zip(scores.chunks(size))
+        {
+            inner.resize(hidden.len());
+            vectorized!(|simd| spans!(wide simd, t, |span| {
+                let (bias, projection) = (span.load(bias), span.load(projection));
+                let (mut bias_sum, mut projection_sum) = (span.splat(0.0), span.splat(0.0));
+                for ((inner, hidden), &score) in inner.chunks_exact_mut(t).zip(hidden.chunks_exact(t)).zip(scores) {
+                    let before = span.load(hidden) + bias;
+                    let passed = span.splat(score).where_positive(before);
+                    (bias_sum, projection_sum) = (bias_sum + passed, passed.mul_add(before, projection_sum));
+                    span.store(inner, passed * projection);
+                }
+                span.add_to(&mut bias_total, bias_sum * projection);
+                span.add_to(&mut projection_total, projection_sum);
+            }));
+            self.fill_tile(&mut tile, pairs);
+            multiply(
+                flow.parameter(self.network.weights),
+                Matrix::new(&tile, k).transposed(),
+                Matrix::new(&inner, t),
+                true,
+            );
+            multiply(&mut tile, Matrix::new(&inner, t), matrix.transposed(), false);
+            let totals = flow.table(self.embeddings);
+            vectorized!(|simd| for (gradient, pair) in tile.chunks_exact(k).zip(pairs) {
+                let (a, b) = (
+                    &table[pair.features[0] as usize * k..][..k],
+                    &table[pair.features[1] as usize * k..][..k],
+                );
+                spans!(wide simd, k, |span| {
+                    let gradient = span.load(gradient) * pair.scale;
+                    span.plus(pair.slots[0] as usize * k).add_to(totals, gradient * span.load(b));
+                    span.plus(pair.slots[1] as usize * k).add_to(totals, gradient * span.load(a));
+                });
+            });
+        }
+        for (parameter, total) in
+            [(self.network.bias, bias_total), (self.network.projection, projection_total)]
+        {
+            vectorized!(|simd| add_scaled(simd, flow.parameter(parameter), 1.0, &total));
+        }
+    }
+}

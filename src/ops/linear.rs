@@ -1,0 +1,45 @@
+//! y = x W, with W of `[inputs, outputs]`.
+
+use tch::Tensor;
+
+use super::floats::{Buffer, Floats};
+use super::simd::dot;
+use super::{Matrix, Parameter, Pass, multiply};
+
+impl Pass<'_> {
+    /// `[trials, rows, inputs]` → `[trials, rows, outputs]`. A bias belongs to [`Self::activate`].
+    pub fn linear(&self, input: &Tensor, weights: Parameter) -> Tensor {
+        if self.listed().is_none() {
+            return input.matmul(&self.tensor(weights));
+        }
+        let (input, matrix, [inputs, outputs]) =
+            (self.operand(input), self.store.slice(weights), self.store.shape(weights));
+        assert_eq!(input.width, inputs, "the input's width is not the layer's");
+        let mut output = Floats::output(input.rows(), outputs);
+        if outputs == 1 {
+            vectorized!(|simd| for (score, row) in output.iter_mut().zip(input.values.chunks(inputs)) {
+                *score = dot(simd, row, matrix);
+            });
+        } else {
+            multiply(&mut output, Matrix::new(&input.values, inputs), Matrix::new(matrix, outputs), false);
+        }
+        self.record(output, move |gradient, flow| {
+            let (mut back, totals) = (Buffer::zeros(input.values.len()), flow.parameter(weights));
+            if outputs == 1 {
+                vectorized!(|simd| for ((back, row), &gradient) in
+                    back.chunks_mut(inputs).zip(input.values.chunks(inputs)).zip(&*gradient)
+                {
+                    spans!(wide simd, inputs, |span| {
+                        span.store(back, span.load(matrix) * gradient);
+                        span.add_to(totals, span.load(row) * gradient);
+                    });
+                });
+            } else {
+                let gradient = Matrix::new(&gradient, outputs);
+                multiply(totals, Matrix::new(&input.values, inputs).transposed(), gradient, true);
+                multiply(&mut back, gradient, Matrix::new(matrix, outputs).transposed(), false);
+            }
+            flow.send(&input, back);
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! The loss, where a backward pass starts.
+
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
+
+use super::floats::Buffer;
+use super::{Gradients, Input, Pass};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// ½ (score − label)².
+    Squared,
+    /// Log loss, with the score as a logit.
+    Logistic,
+}
+
+/// How the rows' weighted losses become one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reduction {
+    Sum,
+    Mean,
+}
+
+impl Pass<'_> {
+    /// Adds the gradient of each trial's loss. `scores` is `[trials, rows, 1]`.
+    pub fn backward(self, scores: &Tensor, loss: Loss, reduction: Reduction, gradients: &mut Gradients) {
+        let batch = match self.input {
+            Input::Listed(batch) => batch,
+            Input::Padded(padded) => {
+                let each = match loss {
+                    Loss::Squared => (scores - &padded.labels).square() * 0.5,
+                    Loss::Logistic => scores.softplus() - scores * &padded.labels,
+                };
+                let mut weights = padded.weights.shallow_clone();
+                if reduction == Reduction::Mean {
+                    weights = &weights
+                        / weights
+                            .sum_dim_intlist(1, true, Kind::Float)
+                            .clamp_min(f64::from(f32::MIN_POSITIVE));
+                }
+                return self.unwind(gradients, |flow| flow.differentiate(&(each * weights).sum(Kind::Float)));
+            }
+        };
+        let scores = self.operand(scores);
+        assert_eq!(scores.values.len(), batch.labels.len(), "a model gives one score per row");
+        let share = match reduction {
+            Reduction::Sum => 1.0,
+            Reduction::Mean => 1.0 / batch.weights.iter().sum::<f32>().max(f32::MIN_POSITIVE),
+        };
+        let mut gradient = Buffer::zeros(batch.labels.len());
+        vectorized!(|simd| spans!(simd, gradient.len(), |span| {
+            let score = span.load(&scores.values);
+            let prediction = if loss == Loss::Logistic { score.sigmoid() } else { score };
+            span.store(
+                &mut gradient,
+                (prediction - span.load(&batch.labels)) * (span.load(&batch.weights) * share),
+            );
+        }));
+        self.unwind(gradients, |flow| flow.send(&scores, gradient));
+    }
+}
