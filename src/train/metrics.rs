@@ -25,6 +25,11 @@ pub type Scores = BTreeMap<Metric, f64>;
 impl Metric {
     pub const ALL: [Self; 6] = [Self::Rmse, Self::Mae, Self::Auc, Self::Gauc, Self::Logloss, Self::Rig];
 
+    /// The task's own loss.
+    pub fn loss(task: Task) -> Self {
+        if task == Task::Binary { Self::Logloss } else { Self::Rmse }
+    }
+
     /// As experiment files and trials.csv spell it.
     pub fn key(self) -> &'static str {
         ["rmse", "mae", "auc", "gauc", "logloss", "rig"][self as usize]

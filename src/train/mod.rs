@@ -1,7 +1,26 @@
 //! One training loop, with its optimizers, metrics and checkpoints.
 
+mod feed;
+mod footprint;
 pub mod metrics;
+mod network;
+mod order;
 mod outcome;
+mod predictor;
+mod settings;
+mod tracker;
+mod training;
+mod weights;
 
+pub use feed::{Engine, Feed};
+pub use footprint::{Footprint, check_monitor, footprint};
 pub use metrics::{Metric, Scores};
+pub use network::{Network, Setup};
 pub use outcome::{CurvePoint, Outcome, PairAttention, Status};
+pub use predictor::Predictor;
+pub use settings::{Optimizer, Protocol, TableUpdates, TrainSettings};
+pub use training::{Finished, Training};
+pub use weights::Weights;
+
+/// Part of each trial's name. Raise it when the same settings would give other scores, beyond rounding.
+pub const SEMANTICS: u32 = 1;

@@ -1,0 +1,156 @@
+//! Declares a model's parameters, with the initial values that the protocol asks for.
+
+use anyhow::{Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Size;
+use crate::data::{Schema, Task};
+use crate::ops::{Blueprint, Declaration, Group, Init, Norm, Parameter, Rate, Role};
+
+/// Weight matrices always start Xavier-normal, N(0, 2 / (inputs + outputs)). This decides the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DenseInit {
+    /// As in the NFM and AFM code: biases like their weights, AFM's h from N(0, 1), and ones for a
+    /// projection of the pooled vector, so that the model starts as FM.
+    Nfm,
+    /// Biases 0, and projections like any other matrix.
+    Xavier,
+}
+
+/// The protocol's say in how a model is built.
+#[derive(Clone, Copy, Debug)]
+pub struct Initialisation {
+    pub embedding_deviation: f32,
+    pub linear_deviation: f32,
+    pub dense: DenseInit,
+    pub bias_at_mean: bool,
+    pub batch_norm_epsilon: f32,
+}
+
+/// What a [`Kind`](super::Kind) builds its model with. Parameter names must differ.
+pub struct Builder<'a> {
+    schema: &'a Schema,
+    init: Initialisation,
+    blueprint: Blueprint,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(schema: &'a Schema, init: Initialisation) -> Self {
+        Self { schema, init, blueprint: Blueprint::default() }
+    }
+
+    pub fn finish(self) -> Blueprint {
+        self.blueprint
+    }
+
+    /// How many fields have embeddings. Fails, with the remedy, on data without fields.
+    pub fn field_count(&self) -> Result<usize> {
+        let fields = self.schema.fields.as_ref().map_err(|cause| anyhow!("it needs fields, and {cause}"))?;
+        let count = fields.iter().filter(|field| field.embedded).count();
+        ensure!(count > 0, "it needs a column with embeddings, and there is none");
+        Ok(count)
+    }
+
+    /// A number that may differ between stacked trials.
+    pub fn rate(&mut self, value: f64) -> Rate {
+        self.blueprint.rate(value as f32)
+    }
+
+    pub fn parameter(
+        &mut self,
+        name: &str,
+        group: Group,
+        role: Role,
+        shape: [usize; 2],
+        init: Init,
+    ) -> Parameter {
+        self.blueprint.parameter(Declaration {
+            name: name.to_owned(),
+            group,
+            role,
+            shape,
+            init,
+            penalty: None,
+        })
+    }
+
+    /// Adds (λ/2)‖θ‖² of the parameter named `name` to the loss, in place of `network_l2`.
+    pub fn penalise(&mut self, name: &str, l2: f64) {
+        let penalty = Some(self.rate(l2));
+        self.blueprint
+            .parameters
+            .iter_mut()
+            .filter(|own| own.name == name)
+            .for_each(|own| own.penalty = penalty);
+    }
+
+    /// The table of vectors v.
+    pub fn embeddings(&mut self, size: Size) -> Parameter {
+        let init = Init::Normal { deviation: self.init.embedding_deviation };
+        self.parameter(
+            "embeddings",
+            Group::Embeddings,
+            Role::Table,
+            [self.schema.feature_count as usize, size.0],
+            init,
+        )
+    }
+
+    /// The table of linear weights w.
+    pub fn linear_weights(&mut self) -> Parameter {
+        let init = Init::Normal { deviation: self.init.linear_deviation };
+        self.parameter("linear", Group::Linear, Role::Table, [self.schema.feature_count as usize, 1], init)
+    }
+
+    /// The global bias w₀.
+    pub fn bias(&mut self) -> Parameter {
+        self.score_bias("bias", Group::Bias)
+    }
+
+    /// A constant added to the score.
+    pub fn score_bias(&mut self, name: &str, group: Group) -> Parameter {
+        let mean = self.schema.label_mean;
+        let start = match self.schema.task {
+            _ if !self.init.bias_at_mean => 0.0,
+            Task::Regression => mean,
+            Task::Binary => (mean / (1.0 - mean)).ln().clamp(-15.0, 15.0),
+        };
+        self.parameter(name, group, Role::Offsets, [1, 1], Init::Constant(start))
+    }
+
+    /// A matrix of `[inputs, outputs]`.
+    pub fn weights(&mut self, name: &str, group: Group, shape: [usize; 2]) -> Parameter {
+        self.parameter(name, group, Role::Weights, shape, xavier(shape))
+    }
+
+    /// The bias of a matrix of `shape`.
+    pub fn layer_bias(&mut self, name: &str, group: Group, shape: [usize; 2]) -> Parameter {
+        let init = if self.init.dense == DenseInit::Nfm { xavier(shape) } else { Init::Constant(0.0) };
+        self.parameter(name, group, Role::Offsets, [1, shape[1]], init)
+    }
+
+    /// A `[width, 1]` matrix that the NFM and AFM code starts as `authors`.
+    pub fn projection(&mut self, name: &str, group: Group, width: usize, authors: Init) -> Parameter {
+        let init = if self.init.dense == DenseInit::Nfm { authors } else { xavier([width, 1]) };
+        self.parameter(name, group, Role::Weights, [width, 1], init)
+    }
+
+    pub fn batch_norm(&mut self, name: &str, width: usize) -> Norm {
+        let epsilon = self.init.batch_norm_epsilon;
+        let mut part = |part, role, start| {
+            self.parameter(&format!("{name}.{part}"), Group::Network, role, [1, width], Init::Constant(start))
+        };
+        Norm {
+            scale: part("scale", Role::Offsets, 1.0),
+            shift: part("shift", Role::Offsets, 0.0),
+            mean: part("mean", Role::Statistic, 0.0),
+            variance: part("variance", Role::Statistic, 1.0),
+            epsilon,
+        }
+    }
+}
+
+fn xavier([inputs, outputs]: [usize; 2]) -> Init {
+    Init::Normal { deviation: (2.0 / (inputs + outputs) as f32).sqrt() }
+}

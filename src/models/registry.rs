@@ -1,0 +1,112 @@
+//! The open set of model kinds.
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tch::Tensor;
+
+use super::Builder;
+use crate::ops::Pass;
+
+/// Keys and values, as an experiment file gives them.
+pub type Settings = Map<String, Value>;
+
+/// A built model. It holds handles on its parameters, and no values.
+pub trait Model {
+    /// `[trials, rows, 1]`: the prediction in a regression, and the logit in a binary task.
+    fn score(&self, pass: &Pass) -> Tensor;
+}
+
+impl<F: Fn(&Pass) -> Tensor> Model for F {
+    fn score(&self, pass: &Pass) -> Tensor {
+        self(pass)
+    }
+}
+
+/// A model's settings, which know how to build it. Its fields are its keys in an experiment file, and it
+/// needs `#[serde(default)]`. Trials that differ only in keys ending in `dropout` or `l2` may be stacked, so
+/// such keys must enter the model through [`Builder::rate`].
+pub trait Kind: Default + Serialize + DeserializeOwned {
+    /// The value of `kind` that selects it.
+    const NAME: &'static str;
+    /// Whether it gets an FM start when `pretrain` is left out.
+    const STARTS_FROM_FM: bool = false;
+
+    /// Fills in defaults that depend on other keys.
+    fn complete(&mut self) {}
+
+    fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static>;
+}
+
+/// A [`Kind`] behind untyped settings. Keys that are not its own are ignored.
+pub struct Registered {
+    pub name: &'static str,
+    pub starts_from_fm: bool,
+    /// Its keys, with their defaults.
+    pub defaults: Settings,
+    /// Its keys, checked and completed.
+    pub resolve: fn(&Settings) -> serde_json::Result<Settings>,
+    pub build: fn(&Settings, &mut Builder) -> Result<Box<dyn Model>>,
+}
+
+/// The kinds that experiment files may name. The default holds the built-in ones.
+pub struct Registry {
+    kinds: Vec<Registered>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self { kinds: Vec::new() }
+            .with::<super::lr::Lr>()
+            .with::<super::fm::Fm>()
+            .with::<super::fnn::Fnn>()
+            .with::<super::pnn::Pnn>()
+            .with::<super::deepfm::DeepFm>()
+            .with::<super::nfm::Nfm>()
+            .with::<super::afm::Afm>()
+            .with::<super::dnn::Dnn>()
+            .with::<super::wide_deep::WideDeep>()
+    }
+}
+
+impl Registry {
+    /// Adds a kind.
+    ///
+    /// # Panics
+    /// If its name is taken.
+    pub fn with<K: Kind>(mut self) -> Self {
+        assert!(self.get(K::NAME).is_err(), "there is a kind named `{}` already", K::NAME);
+        self.kinds.push(Registered {
+            name: K::NAME,
+            starts_from_fm: K::STARTS_FROM_FM,
+            defaults: to_settings(&K::default()),
+            resolve: |settings| {
+                let mut kind = K::deserialize(settings)?;
+                kind.complete();
+                Ok(to_settings(&kind))
+            },
+            build: |settings, builder| Ok(Box::new(K::deserialize(settings)?.build(builder)?)),
+        });
+        self
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Registered> {
+        self.kinds
+            .iter()
+            .find(|kind| kind.name == name)
+            .with_context(|| format!("this program has no model kind `{name}`"))
+    }
+
+    pub fn kinds(&self) -> &[Registered] {
+        &self.kinds
+    }
+}
+
+/// A struct's fields as settings.
+pub fn to_settings(fields: &impl Serialize) -> Settings {
+    match serde_json::to_value(fields) {
+        Ok(Value::Object(settings)) => settings,
+        _ => panic!("settings must be a struct with named fields"),
+    }
+}

@@ -1,0 +1,244 @@
+//! Turns a split's rows into batches.
+
+use std::ops::Range;
+
+use tch::{Device, Kind, Tensor};
+
+use crate::data::{Layout, Rows, Schema};
+use crate::ops::system::prefetch;
+use crate::ops::{Batch, Input, Listed, Padded};
+
+/// How far ahead of the row being copied the next ones are asked for.
+const ROWS_AHEAD: usize = 16;
+
+/// How ops run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    /// Fused CPU kernels, for one trial.
+    Kernels,
+    /// libtorch expressions, for a stack of trials on any device.
+    Expressions(Device),
+}
+
+impl Engine {
+    pub fn device(self) -> Device {
+        match self {
+            Self::Kernels => Device::Cpu,
+            Self::Expressions(device) => device,
+        }
+    }
+}
+
+/// How the models use one field.
+#[derive(Clone, Copy)]
+pub(super) struct Usage {
+    linear: bool,
+    /// Its place among the embedded fields.
+    pub embedded: Option<u16>,
+}
+
+/// Reads rows entry by entry.
+pub(super) struct Reader<'a> {
+    rows: &'a Rows,
+    /// By field; empty for data without fields.
+    usage: Vec<Usage>,
+    /// Whether each field is both linear and embedded.
+    is_uniform: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(schema: &Schema, rows: &'a Rows) -> Self {
+        let (fields, mut places) = (schema.fields.as_deref().unwrap_or_default(), 0..u16::MAX);
+        let usage = fields.iter().map(|field| Usage {
+            linear: field.linear,
+            embedded: field.embedded.then(|| places.next()).flatten(),
+        });
+        Self {
+            rows,
+            usage: usage.collect(),
+            is_uniform: fields.iter().all(|field| field.linear && field.embedded),
+        }
+    }
+
+    /// (feature, value, usage, position) of each entry, absent ones too.
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f32, Usage, u16)> {
+        let range = self.rows.entries(row);
+        let values = self.rows.values.as_ref().map(|values| &values[range.clone()]);
+        let fields = match &self.rows.layout {
+            Layout::Ragged { fields: Some(fields), .. } => Some(&fields[range.clone()]),
+            _ => None,
+        };
+        self.rows.features[range].iter().enumerate().map(move |(position, &feature)| {
+            let field = fields.map_or(position, |fields| fields[position].into());
+            let usage = self.usage.get(field).copied().unwrap_or(Usage { linear: true, embedded: Some(0) });
+            (feature, values.map_or(1.0, |values| values[position]), usage, position as u16)
+        })
+    }
+
+    fn fill(&self, batch: &mut Batch, order: &[u32], range: Range<usize>) {
+        let Rows { features, values, labels, weights, layout, .. } = self.rows;
+        let (features, values, labels, weights) =
+            (&features[..], values.as_deref(), &labels[..], weights.as_deref());
+        let is_one_hot = self.is_uniform
+            && values.is_none()
+            && matches!(layout, Layout::Fixed(_))
+            && !self.usage.is_empty();
+        batch.clear();
+        for place in range {
+            if let Some(ahead) = order.get(place + ROWS_AHEAD).map(|&row| row as usize) {
+                prefetch(features, self.rows.entries(ahead));
+                prefetch(labels, ahead..ahead + 1);
+                values.inspect(|values| prefetch(values, self.rows.entries(ahead)));
+            }
+            let row = order[place] as usize;
+            batch.labels.push(labels[row]);
+            batch.weights.push(weights.map_or(1.0, |weights| weights[row]));
+            if is_one_hot {
+                let entries = features[self.rows.entries(row)].iter().enumerate();
+                batch
+                    .embedded
+                    .push(entries.map(|(field, &feature)| (feature, 1.0, field as u16, field as u16)));
+                continue;
+            }
+            let present = || self.entries(row).filter(|entry| entry.1 != 0.0);
+            batch.embedded.push(
+                present()
+                    .filter_map(|(feature, value, usage, at)| Some((feature, value, usage.embedded?, at))),
+            );
+            if let Some(linear) = &mut batch.linear {
+                linear.push(
+                    present()
+                        .filter(|entry| entry.2.linear)
+                        .map(|(feature, value, _, at)| (feature, value, 0, at)),
+                );
+            }
+        }
+    }
+
+    /// The rows, padded, as `[rows, length]` tensors on `device`.
+    fn upload(&self, rows: &[u32], device: Device) -> Padded {
+        // Attention needs room for one pair.
+        let length = rows.iter().map(|&row| self.rows.entries(row as usize).len()).fold(2, usize::max);
+        let (mut features, mut fields) = (vec![0i32; rows.len() * length], vec![0i16; rows.len() * length]);
+        let (mut linear, mut embedded) = (vec![0f32; rows.len() * length], vec![0f32; rows.len() * length]);
+        for (place, &row) in rows.iter().enumerate() {
+            let present = || self.entries(row as usize).filter(|entry| entry.1 != 0.0);
+            // Padding repeats a feature of the row, so that no other table row counts as touched.
+            features[place * length..][..length].fill(present().next().map_or(0, |entry| entry.0 as i32));
+            for (feature, value, usage, position) in present() {
+                let at = place * length + usize::from(position);
+                (features[at], fields[at]) = (feature as i32, usage.embedded.unwrap_or(0) as i16);
+                linear[at] = if usage.linear { value } else { 0.0 };
+                embedded[at] = if usage.embedded.is_some() { value } else { 0.0 };
+            }
+        }
+        let each = |values: Option<&[f32]>| {
+            Tensor::from_slice(
+                &rows
+                    .iter()
+                    .map(|&row| values.map_or(1.0, |values| values[row as usize]))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let shaped = |tensor: Tensor| tensor.view([rows.len() as i64, -1]).to(device);
+        Padded {
+            features: shaped(Tensor::from_slice(&features)),
+            linear: shaped(Tensor::from_slice(&linear)),
+            embedded: shaped(Tensor::from_slice(&embedded)),
+            fields: shaped(Tensor::from_slice(&fields)),
+            labels: shaped(each(Some(&self.rows.labels))),
+            weights: shaped(each(self.rows.weights.as_deref())),
+        }
+    }
+}
+
+/// Some rows of a split, in an order that each trial of a stack may have to itself.
+pub struct Feed<'a> {
+    reader: Reader<'a>,
+    feature_count: u32,
+    len: usize,
+    form: Form,
+}
+
+enum Form {
+    Listed {
+        order: Vec<u32>,
+        batch: Batch,
+    },
+    /// `whole` and `orders` stay on the device, so that a step copies nothing to it.
+    Padded {
+        whole: Padded,
+        orders: Tensor,
+        batch: Option<Padded>,
+    },
+}
+
+impl<'a> Feed<'a> {
+    /// Every row, in the split's order.
+    pub fn new(schema: &Schema, rows: &'a Rows, engine: Engine, trials: usize) -> Self {
+        Self::of_some(schema, rows, (0..rows.len() as u32).collect(), engine, trials)
+    }
+
+    pub fn of_some(schema: &Schema, rows: &'a Rows, chosen: Vec<u32>, engine: Engine, trials: usize) -> Self {
+        let (reader, len) = (Reader::new(schema, rows), chosen.len());
+        let form = match engine {
+            Engine::Kernels => {
+                let mut batch = Batch::default();
+                batch.linear = (!reader.is_uniform).then(Listed::default);
+                Form::Listed { order: chosen, batch }
+            }
+            Engine::Expressions(device) => {
+                let orders =
+                    Tensor::arange(len as i64, (Kind::Int, device)).expand([trials as i64, -1], false);
+                Form::Padded { whole: reader.upload(&chosen, device), orders, batch: None }
+            }
+        };
+        Self { reader, feature_count: schema.feature_count, len, form }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Gives each trial its order of every row.
+    pub fn reorder(&mut self, mut each: Vec<Vec<u32>>) {
+        match &mut self.form {
+            Form::Listed { order, .. } => *order = each.swap_remove(0),
+            Form::Padded { orders, .. } => {
+                let each: Vec<Tensor> =
+                    each.iter().map(|order| Tensor::from_slice::<i32>(bytemuck::cast_slice(order))).collect();
+                *orders = Tensor::stack(&each, 0).to(orders.device());
+            }
+        }
+    }
+
+    /// The rows at `range` of the order. Only a batch made `for_training` can be stepped on.
+    pub fn batch(&mut self, range: Range<usize>, for_training: bool) -> Input<'_> {
+        match &mut self.form {
+            Form::Listed { order, batch } => {
+                self.reader.fill(batch, order, range);
+                if for_training {
+                    batch.number_features(self.feature_count);
+                }
+                Input::Listed(batch)
+            }
+            Form::Padded { whole, orders, batch } => {
+                let rows = orders.narrow(1, range.start as i64, range.len() as i64);
+                let flat = rows.flatten(0, 1);
+                let pick = |all: &Tensor| all.index_select(0, &flat).unflatten(0, rows.size());
+                Input::Padded(batch.insert(Padded {
+                    features: pick(&whole.features).to_kind(Kind::Int64),
+                    linear: pick(&whole.linear),
+                    embedded: pick(&whole.embedded),
+                    fields: pick(&whole.fields).to_kind(Kind::Int64),
+                    labels: pick(&whole.labels),
+                    weights: pick(&whole.weights),
+                }))
+            }
+        }
+    }
+}

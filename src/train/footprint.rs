@@ -1,0 +1,91 @@
+//! What can be known of a trial before it runs: whether its data suits it, and the memory that it needs.
+
+use anyhow::{Result, bail, ensure};
+
+use super::metrics::Targets;
+use super::network::{EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
+use super::{Engine, Metric, Setup, TableUpdates};
+use crate::data::{Dataset, Task};
+use crate::models::Registry;
+use crate::ops::{Declaration, Group, Role};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub parameters: u64,
+    /// An estimate of the peak, without the data.
+    pub bytes: u64,
+}
+
+/// Fails if the trial cannot be built on this data.
+pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engine) -> Result<Footprint> {
+    let (_, blueprint, settings) = setup.build(registry, &data.schema)?;
+    let all = &blueprint.parameters;
+    let batch = settings.batch_size.0.min(data.train.len());
+    ensure!(
+        batch > 1 || all.iter().all(|own| own.role != Role::Statistic),
+        "batch norm needs a batch_size of at least 2"
+    );
+    ensure!(all.iter().any(|own| !settings.freeze.contains(&own.group)), "`freeze` leaves nothing to train");
+
+    let entries = data.train.features.len().div_ceil(data.train.len().max(1)) as f64;
+    let pairs = entries * entries / 2.0;
+    let (is_kernel, rows) = match engine {
+        Engine::Kernels => (true, batch.max(KERNEL_EVALUATION_ROWS)),
+        Engine::Expressions(_) => (false, batch.max(EXPRESSION_EVALUATION_ROWS)),
+    };
+    let floats = |own: &Declaration| {
+        let [inputs, outputs] = own.shape.map(|size| size as f64);
+        let has_whole_gradient =
+            own.role != Role::Table || !is_kernel || settings.table_updates == TableUpdates::All;
+        // The values, their best copy and the optimizer's state; a checkpoint holds them all once more.
+        let copies = 2 * (2 + settings.rule().states()) + usize::from(has_whole_gradient);
+        let per_row = match (own.role, own.group, is_kernel) {
+            (Role::Table, _, true) => (4.0 + entries) * outputs,
+            (Role::Table, _, false) => 12.0 * entries * outputs,
+            (Role::Weights, Group::Attention, true) => pairs * (outputs + 4.0),
+            (Role::Weights, Group::Attention, false) => 4.0 * pairs * (inputs + outputs),
+            (Role::Weights, _, true) => 2.0 * (inputs + outputs),
+            (Role::Weights, _, false) => 12.0 * (inputs + outputs),
+            _ => 0.0,
+        };
+        inputs * outputs * copies as f64 + rows as f64 * per_row
+    };
+    let scores = (2 * data.train.len() + 6 * data.valid.len().max(data.test.len())) as f64;
+    Ok(Footprint {
+        parameters: parameter_count(all),
+        bytes: (4.0 * (all.iter().map(floats).sum::<f64>() + scores)) as u64,
+    })
+}
+
+pub(super) fn parameter_count(declarations: &[Declaration]) -> u64 {
+    declarations
+        .iter()
+        .filter(|own| own.role != Role::Statistic)
+        .map(Declaration::count)
+        .fold(0, u64::saturating_add)
+}
+
+/// Fails if the validation split cannot give `monitor`.
+pub fn check_monitor(monitor: Metric, data: &Dataset) -> Result<()> {
+    let (task, valid) = (data.schema.task, Targets::of(&data.valid, data.schema.task));
+    let is_uniform = valid.labels.iter().all(|label| *label == valid.labels[0]);
+    let is_ranking = matches!(monitor, Metric::Auc | Metric::Gauc);
+    if is_uniform && (task == Task::Binary || is_ranking) {
+        bail!(
+            "the validation split has one class only, so it cannot tell models apart; give it more rows, or split the data another way"
+        );
+    }
+    if valid.evaluate(&vec![0.0; valid.labels.len()], None).contains_key(&monitor) {
+        return Ok(());
+    }
+    let cause = match monitor {
+        _ if is_ranking && valid.positive_label().is_none() => {
+            "the labels take more than two values; set monitor = \"rmse\", or make the labels binary"
+        }
+        Metric::Gauc if valid.groups.is_none() => "the data has no group column; name one under [columns]",
+        Metric::Auc | Metric::Gauc => "no group of validation rows has weight in both classes",
+        _ if task == Task::Binary => "the task is binary; monitor logloss or auc",
+        _ => "the task is a regression; monitor rmse or mae, or set task = \"binary\"",
+    };
+    bail!("{} cannot be monitored: {cause}", monitor.title())
+}

@@ -1,0 +1,79 @@
+//! A trained model, ready to score rows.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::feed::Reader;
+use super::metrics::prediction;
+use super::{Engine, Feed, Network, PairAttention, Setup, Weights};
+use crate::data::{Rows, Schema};
+use crate::models::Registry;
+use crate::ops::Group;
+
+/// Mean attention is taken over this many rows at most.
+const ATTENTION_SAMPLE: usize = 5000;
+
+pub struct Predictor {
+    network: Network,
+    schema: Schema,
+}
+
+impl Predictor {
+    pub fn new(registry: &Registry, schema: &Schema, setup: Setup, weights: &Weights) -> Result<Self> {
+        let network = Network::new(registry, schema, &[setup], Engine::Kernels)?;
+        weights.copy_to(&network.store, 0, schema, |_| true)?;
+        Ok(Self { network, schema: schema.clone() })
+    }
+
+    /// Logits, or predictions before clipping.
+    pub fn scores(&self, rows: &Rows) -> Vec<f32> {
+        self.network.scores(&mut Feed::new(&self.schema, rows, Engine::Kernels, 1)).swap_remove(0)
+    }
+
+    /// What users are given: probabilities, or clipped predictions.
+    pub fn predictions(&self, rows: &Rows) -> Vec<f32> {
+        let clip = self.network.settings[0].clip_predictions.then_some(self.schema.label_range);
+        self.scores(rows).into_iter().map(|score| prediction(self.schema.task, score, clip)).collect()
+    }
+
+    pub fn has_attention(&self) -> bool {
+        self.network.store.declarations.iter().any(|declaration| declaration.group == Group::Attention)
+    }
+
+    /// Row after row, a weight for each pair (a, b), a < b, of the entries that are present and embedded.
+    /// Empty for a model without attention.
+    pub fn attention(&self, rows: &Rows, chosen: Vec<u32>) -> Vec<f32> {
+        let (mut feed, mut weights) =
+            (Feed::of_some(&self.schema, rows, chosen, Engine::Kernels, 1), Vec::new());
+        self.network.evaluate(&mut feed, |pass, _| weights.extend(pass.take_attention().unwrap_or_default()));
+        weights
+    }
+
+    /// The attention that each pair of fields gets in a row, on average.
+    pub fn mean_attention(&self, rows: &Rows) -> Vec<PairAttention> {
+        let (Ok(fields), true) = (&self.schema.fields, self.has_attention()) else { return Vec::new() };
+        let names: Vec<&str> =
+            fields.iter().filter(|field| field.embedded).map(|field| field.name.as_str()).collect();
+        let (chosen, reader) =
+            (super::order::spread(rows.len(), ATTENTION_SAMPLE), Reader::new(&self.schema, rows));
+        let mut weights = self.attention(rows, chosen.clone()).into_iter();
+        let mut totals = vec![0.0; names.len() * names.len()];
+        for &row in &chosen {
+            let present = reader
+                .entries(row as usize)
+                .filter(|entry| entry.1 != 0.0)
+                .filter_map(|entry| entry.2.embedded);
+            for ([a, b], weight) in
+                present.map(usize::from).collect_vec().into_iter().array_combinations().zip(&mut weights)
+            {
+                totals[a * names.len() + b] += f64::from(weight) / chosen.len() as f64;
+            }
+        }
+        let seen = totals.into_iter().enumerate().filter(|(_, weight)| *weight > 0.0);
+        seen.map(|(at, weight)| PairAttention {
+            fields: (names[at / names.len()].into(), names[at % names.len()].into()),
+            weight,
+        })
+        .collect()
+    }
+}

@@ -1,0 +1,324 @@
+//! The training loop, for a stack of trials. It runs in short stretches, so that its caller can show
+//! progress, save a checkpoint or stop between any two.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tch::{Device, Tensor};
+
+use super::footprint::parameter_count;
+use super::metrics::{Targets, prediction};
+use super::tracker::Tracker;
+use super::weights::{read_tensors, write_tensors};
+use super::{
+    CurvePoint, Engine, Feed, Network, Optimizer, Outcome, Predictor, Setup, Status, TableUpdates,
+    TrainSettings, Weights, order,
+};
+use crate::data::{Dataset, Task};
+use crate::models::Registry;
+use crate::ops::{Declaration, Gradients, Group, Loss, Pass, Rates, Role, Treatment, Updater};
+
+const STRETCH: Duration = Duration::from_millis(100);
+/// The training curve is measured on this many rows at most.
+const CURVE_SAMPLE: usize = 10_000;
+/// A trial has diverged when its mean score is this many times the largest label.
+const BLOWN_UP: f32 = 1e6;
+
+/// Where the loop stands.
+#[derive(Default, Serialize, Deserialize)]
+struct Position {
+    step: u64,
+    epoch: usize,
+    /// Rows of this epoch already trained on.
+    row: usize,
+    seconds: f64,
+}
+
+pub struct Training<'a> {
+    registry: &'a Registry,
+    data: &'a Dataset,
+    setups: Vec<Setup<'a>>,
+    network: Network,
+    gradients: Gradients,
+    updater: Updater,
+    /// Each parameter at each trial's best validation point.
+    best: Vec<Tensor>,
+    position: Position,
+    trackers: Vec<Tracker>,
+    train: Feed<'a>,
+    /// The epoch whose order `train` has.
+    ordered_for: Option<usize>,
+    valid: Feed<'a>,
+    sample: (Feed<'a>, Vec<f32>, Option<Vec<f32>>),
+}
+
+/// A trial at its best validation point.
+pub struct Finished {
+    pub outcome: Outcome,
+    pub weights: Weights,
+    /// Empty unless the status is `ok`.
+    pub test_scores: Vec<f32>,
+}
+
+impl<'a> Training<'a> {
+    /// `starts` has, for each setup, the weights that it starts from.
+    pub fn new(
+        registry: &'a Registry,
+        data: &'a Dataset,
+        setups: &[Setup<'a>],
+        starts: &[Option<Weights>],
+        engine: Engine,
+    ) -> Result<Self> {
+        let network = Network::new(registry, &data.schema, setups, engine)?;
+        for (trial, start) in starts.iter().enumerate() {
+            start
+                .as_ref()
+                .map(|start| start.start(&network.store, trial, &data.schema))
+                .transpose()
+                .context("cannot start from these weights")?;
+        }
+        let (store, settings) = (&network.store, &network.settings[0]);
+        let treatments =
+            store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
+        let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
+        let sample = order::spread(data.train.len(), CURVE_SAMPLE);
+        let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
+        let (labels, weights) = (of_sample(&data.train.labels), data.train.weights.as_deref().map(of_sample));
+        Ok(Self {
+            registry,
+            data,
+            setups: setups.to_vec(),
+            gradients: Gradients::new(store),
+            updater: Updater::new(store, settings.rule(), treatments, clip_norm),
+            best: store.tensors().map(|(_, values)| values.copy()).collect(),
+            position: Position::default(),
+            trackers: network.settings.iter().map(Tracker::new).collect(),
+            train: Feed::new(&data.schema, &data.train, engine, setups.len()),
+            ordered_for: None,
+            valid: Feed::new(&data.schema, &data.valid, engine, setups.len()),
+            sample: (Feed::of_some(&data.schema, &data.train, sample, engine, setups.len()), labels, weights),
+            network,
+        })
+    }
+
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// How many epochs have run.
+    pub fn epochs(&self) -> f64 {
+        self.position.epoch as f64 + self.position.row as f64 / self.data.train.len() as f64
+    }
+
+    pub fn has_ended(&self, trial: usize) -> bool {
+        self.position.epoch >= self.network.settings[trial].epochs.0 || self.trackers[trial].has_stopped()
+    }
+
+    pub fn is_done(&self) -> bool {
+        (0..self.setups.len()).all(|trial| self.has_ended(trial))
+    }
+
+    /// Trains up to the next validation or the epoch's end, or for a tenth of a second.
+    pub fn advance(&mut self) {
+        if self.position.step == 0 {
+            self.validate();
+        }
+        let (began, rates, every) =
+            (Instant::now(), self.learning_rates(), self.network.settings[0].validate_every as u64);
+        let is_due = loop {
+            self.step(&rates);
+            let ends_epoch = self.position.row == 0;
+            let is_due = if every == 0 {
+                ends_epoch
+            } else {
+                self.position.step.is_multiple_of(every) || self.is_done()
+            };
+            if is_due || ends_epoch || began.elapsed() > STRETCH {
+                break is_due;
+            }
+        };
+        if let (true, Device::Cuda(index)) = (is_due, self.network.store.device) {
+            tch::Cuda::synchronize(index as i64);
+        }
+        self.position.seconds += began.elapsed().as_secs_f64() / self.setups.len() as f64;
+        if is_due {
+            self.validate();
+        }
+    }
+
+    /// Trains for `count` steps, without validation.
+    pub fn steps(&mut self, count: usize) {
+        let rates = self.learning_rates();
+        (0..count).for_each(|_| self.step(&rates));
+    }
+
+    fn learning_rates(&self) -> Rates {
+        Rates::new(
+            self.trackers.iter().map(|tracker| tracker.learning_rate as f32).collect(),
+            self.network.store.device,
+        )
+    }
+
+    fn step(&mut self, rates: &Rates) {
+        let (Position { step, epoch, row, .. }, rows) = (&mut self.position, &self.data.train);
+        if self.ordered_for.replace(*epoch) != Some(*epoch) {
+            self.train.reorder(
+                self.setups
+                    .iter()
+                    .map(|setup| order::shuffled(rows.len(), rows.features.len(), setup.seed, *epoch))
+                    .collect(),
+            );
+        }
+        let Network { model, store, settings, .. } = &mut self.network;
+        let loss = if self.data.schema.task == Task::Binary { Loss::Logistic } else { Loss::Squared };
+        let range = order::batch(*row, settings[0].batch_size.0, rows.len());
+        let input = self.train.batch(range.clone(), true);
+
+        let pass = Pass::training(store, input, *step);
+        let scores = model.score(&pass);
+        pass.backward(&scores, loss, settings[0].loss, &mut self.gradients);
+        self.updater.step(store, &mut self.gradients, input, rates, *step);
+
+        *step += 1;
+        (*epoch, *row) = if range.end == rows.len() { (*epoch + 1, 0) } else { (*epoch, range.end) };
+    }
+
+    fn validate(&mut self) {
+        let (schema, epoch, seconds) = (&self.data.schema, self.epochs(), self.position.seconds);
+        let (valid, train) = (self.network.scores(&mut self.valid), self.network.scores(&mut self.sample.0));
+        let sample = Targets {
+            task: schema.task,
+            labels: &self.sample.1,
+            weights: self.sample.2.as_deref(),
+            groups: None,
+        };
+        let limit = BLOWN_UP * schema.label_range.0.abs().max(schema.label_range.1.abs()).max(1.0);
+        for (trial, tracker) in
+            self.trackers.iter_mut().enumerate().filter(|(_, tracker)| !tracker.has_stopped())
+        {
+            let (settings, scores) = (&self.network.settings[trial], &valid[trial]);
+            let size = scores.iter().map(|score| score.abs()).sum::<f32>() / scores.len() as f32;
+            if !size.is_finite() || (size > limit && epoch > 0.0) {
+                tracker.diverge(epoch);
+                continue;
+            }
+            let clip = settings.clip_predictions.then_some(schema.label_range);
+            let shown = |&score: &f32| {
+                if schema.task == Task::Binary { score } else { prediction(schema.task, score, clip) }
+            };
+            let is_constant = scores.len() > 1 && scores.iter().map(shown).all_equal();
+            let valid = Targets::of(&self.data.valid, schema.task).evaluate(scores, clip);
+            let point = CurvePoint { epoch, seconds, train: sample.evaluate(&train[trial], clip), valid };
+            if tracker.observe(point, is_constant, settings.monitor(schema.task), settings) {
+                for (best, (_, current)) in self.best.iter().zip(self.network.store.tensors()) {
+                    best.get(trial as i64).copy_(&current.get(trial as i64));
+                }
+            }
+        }
+    }
+
+    /// Each trial's outcome so far, without test scores.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let parameters = parameter_count(&self.network.store.declarations);
+        self.trackers.iter().map(|tracker| tracker.outcome(parameters)).collect()
+    }
+
+    /// Returns each trial to its best validation point, and scores the test split there.
+    pub fn finish(self) -> Result<Vec<Finished>> {
+        let (data, outcomes) = (self.data, self.outcomes());
+        self.network.store.tensors().zip(&self.best).for_each(|((_, mut current), best)| current.copy_(best));
+        let test = self.network.scores(&mut Feed::new(
+            &data.schema,
+            &data.test,
+            self.network.engine,
+            self.setups.len(),
+        ));
+        let has_attention =
+            self.network.store.declarations.iter().any(|declaration| declaration.group == Group::Attention);
+        let finish = |(trial, (mut outcome, mut test_scores)): (usize, (Outcome, Vec<f32>))| {
+            let weights = self.network.weights(trial, &data.schema);
+            if outcome.status == Status::Ok && !test_scores.iter().all(|score| score.is_finite()) {
+                (outcome.status, outcome.cause) = (
+                    Status::Diverged,
+                    Some("a test score is not finite; scale the data's values down".into()),
+                );
+            }
+            if outcome.status != Status::Ok {
+                test_scores.clear();
+                return Ok(Finished { outcome, weights, test_scores });
+            }
+            let clip = self.network.settings[trial].clip_predictions.then_some(data.schema.label_range);
+            outcome.test = Targets::of(&data.test, data.schema.task).evaluate(&test_scores, clip);
+            if has_attention {
+                outcome.attention =
+                    Predictor::new(self.registry, &data.schema, self.setups[trial], &weights)?
+                        .mean_attention(&data.valid);
+            }
+            Ok(Finished { outcome, weights, test_scores })
+        };
+        outcomes.into_iter().zip(test).enumerate().map(finish).collect()
+    }
+
+    /// One trial's part of every tensor that a step reads or writes.
+    fn state(&self, trial: usize) -> impl Iterator<Item = (String, Tensor)> {
+        let values = self.network.store.tensors().map(|(_, values)| values);
+        let all = values.chain(self.best.iter().map(Tensor::shallow_clone)).chain(self.updater.states());
+        all.enumerate().map(move |(place, tensor)| (place.to_string(), tensor.get(trial as i64)))
+    }
+
+    pub fn save_checkpoint(&self, trial: usize, path: &Path) -> Result<()> {
+        write_tensors(
+            path,
+            &serde_json::to_string(&(&self.position, &self.trackers[trial]))?,
+            &self.state(trial).collect(),
+        )
+    }
+
+    /// Goes on exactly as the training that saved these checkpoints, one per trial, would have.
+    /// A failure changes nothing.
+    pub fn resume(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let mut loaded = Vec::new();
+        for (trial, path) in paths.iter().enumerate() {
+            let (note, tensors) = read_tensors(path)?;
+            let (position, tracker): (Position, Tracker) = serde_json::from_str(&note)?;
+            let fits = self
+                .state(trial)
+                .all(|(name, own)| tensors.get(&name).is_some_and(|saved| saved.size() == own.size()));
+            ensure!(fits, "{} is another trial's", path.display());
+            loaded.push((position, tracker, tensors));
+        }
+        ensure!(
+            loaded.iter().map(|(position, ..)| position.step).all_equal(),
+            "the checkpoints are from different steps"
+        );
+        for (trial, (position, tracker, tensors)) in loaded.into_iter().enumerate() {
+            self.state(trial).for_each(|(name, mut own)| own.copy_(&tensors[&name]));
+            (self.position, self.trackers[trial]) = (position, tracker);
+        }
+        Ok(())
+    }
+}
+
+fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
+    let is_linear_model = network.store.declarations.iter().all(|other| other.group != Group::Embeddings);
+    let l2 = |settings: &TrainSettings| match (declaration.role, declaration.group) {
+        (Role::Table, Group::Linear) if !(settings.l2_on_linear || is_linear_model) => 0.0,
+        (Role::Table, _) => settings.l2.0 as f32,
+        (Role::Weights, _) => settings.network_l2.0 as f32,
+        (Role::Offsets | Role::Statistic, _) => 0.0,
+    };
+    let each = declaration.penalty.map_or_else(
+        || network.settings.iter().map(l2).collect(),
+        |own| network.store.rates(own).each.clone(),
+    );
+    let (l2, settings) = (Rates::new(each, network.store.device), &network.settings[0]);
+    let frozen = settings.freeze.contains(&declaration.group);
+    // Adagrad leaves a value without gradient as it is, so there the two ways are exactly the same.
+    let others_rest = frozen || (settings.optimizer == Optimizer::Adagrad && l2.all_zero());
+    let by_rows =
+        declaration.role == Role::Table && (settings.table_updates == TableUpdates::Rows || others_rest);
+    Treatment { l2, by_rows, frozen }
+}

@@ -1,0 +1,153 @@
+//! Each kernel against its libtorch expression, for values and gradients, on shapes of every remainder.
+
+use anyhow::Result;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use repro::data::Task;
+use repro::models::{Builder, Kind, Model, Registry, Size};
+use repro::ops::{Activation, AttentionNetwork, Group, Pass, Shift};
+use repro::train::{Setup, Training};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::support::*;
+
+const OPS: [&str; 11] = [
+    "first_order",
+    "bi_interaction",
+    "field_vectors",
+    "linear",
+    "norm",
+    "bias",
+    "inner",
+    "outer",
+    "attention",
+    "combine",
+    "mixed",
+];
+
+/// A kind from outside the crate, whose score is a projection of one op's output.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Probe {
+    op: String,
+    k: usize,
+    units: usize,
+    activation: Option<Activation>,
+    dropout: f64,
+}
+
+impl Kind for Probe {
+    const NAME: &str = "probe";
+
+    fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
+        let (op, k, units, n) = (self.op.clone(), self.k, self.units, builder.field_count()?);
+        let (bias, linear, embeddings) =
+            (builder.bias(), builder.linear_weights(), builder.embeddings(Size(k)));
+        let (activation, dropout, norm) = (
+            self.activation.unwrap_or(Activation::Identity),
+            Some(builder.rate(self.dropout)),
+            builder.batch_norm("norm", n * k),
+        );
+        let mut weights = |name, shape| builder.weights(name, Group::Network, shape);
+        let (matrix, offset) = (weights("matrix", [n * k, units]), weights("offset", [1, n * k]));
+        let network = AttentionNetwork {
+            weights: weights("w", [k, units]),
+            bias: weights("b", [1, units]),
+            projection: weights("h", [units, 1]),
+        };
+        let width = match op.as_str() {
+            "first_order" => 1,
+            "bi_interaction" | "attention" => k,
+            "linear" | "mixed" => units,
+            "inner" => n * (n - 1) / 2,
+            "outer" => k * (k + 1) / 2,
+            "combine" => n * k + 1,
+            _ => n * k,
+        };
+        let projection = weights("projection", [width, 1]);
+        Ok(move |pass: &Pass| {
+            let x = pass.field_vectors(embeddings, n);
+            let output = match op.as_str() {
+                "first_order" => pass.first_order(bias, Some(linear)),
+                "bi_interaction" => pass.bi_interaction(embeddings),
+                "linear" => pass.linear(&x, matrix),
+                "norm" => pass.activate(&x, Shift::Norm(norm), activation, dropout),
+                "bias" => pass.activate(&x, Shift::Bias(offset), activation, dropout),
+                "inner" => pass.inner_products(&x, n),
+                "outer" => pass.outer_product(&x, n),
+                "attention" => pass.attention_pooling(embeddings, network, dropout),
+                "combine" => {
+                    pass.concatenate(&[pass.row_sums(&x), pass.add(&[x.shallow_clone(), x.shallow_clone()])])
+                }
+                // Expressions between kernels: one feeds two kernels, and a parameter is used both ways.
+                "mixed" => {
+                    let shared = x.sin() * pass.tensor(offset);
+                    pass.linear(&shared, matrix) * pass.row_sums(&shared).tanh()
+                        + x.detach().matmul(&pass.tensor(matrix))
+                }
+                _ => x,
+            };
+            pass.linear(&output, projection)
+        })
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_kernel_agrees_with_its_expression(
+        k in prop_oneof![1usize..20, 60usize..85],
+        units in prop_oneof![1usize..20, 60usize..85],
+        fields in 2u16..7,
+        rows in prop_oneof![2usize..40, 250usize..300],
+        form in prop::sample::select(vec![Form::OneHot, Form::Ragged]),
+        activation in prop::sample::select(vec!["relu", "tanh", "sigmoid", "identity"]),
+        dropout in prop::sample::select(vec![0.0, 0.3]),
+        task in prop::sample::select(vec![Task::Regression, Task::Binary]),
+        seed in 0u64..1000,
+    ) {
+        let (registry, data) = (Registry::default().with::<Probe>(), dataset(&random_rows(form, fields, rows, seed), form, fields, task));
+        for op in OPS {
+            let settings = settings(&[&one_plain_step(), &json!({"op": op, "k": k, "units": units, "activation": activation, "dropout": dropout})]);
+            let [kernel, expression] = ENGINES.map(|engine| {
+                let mut training = Training::new(&registry, &data, &[Setup { kind: "probe", settings: &settings, seed }], &[None], engine).unwrap();
+                scramble(&training, 0, seed);
+                let scores = scores(&training, &data).remove(0);
+                training.steps(1);
+                (scores, values(&training, 0))
+            });
+            assert_close(&kernel.0, &expression.0, 1e-5, op);
+            assert_same_values(&kernel.1, &expression.1, 1e-5, op);
+        }
+    }
+}
+
+#[test]
+fn dropout_drops_its_share_independently_and_keeps_the_mean() {
+    use repro::ops::{Batch, Blueprint, Input, Store};
+    let mut blueprint = Blueprint::default();
+    let (rate, batch) = (blueprint.rate(0.3), Batch::default());
+    let masks = |seed: u64, step: u64| {
+        let store = Store::new(&[(&blueprint, seed)], tch::Device::Cpu);
+        let (pass, ones) = (
+            Pass::training(&store, Input::Listed(&batch), step),
+            tch::Tensor::ones([1, 1000, 100], tch::kind::FLOAT_CPU),
+        );
+        [(); 2].map(|()| {
+            Vec::<f32>::try_from(
+                pass.activate(&ones, Shift::None, Activation::Identity, Some(rate)).view([-1]),
+            )
+            .unwrap()
+        })
+    };
+    let [first, second_site] = masks(1, 0);
+    assert!((first.iter().map(|&value| f64::from(value)).sum::<f64>() / 1e5 - 1.0).abs() < 0.01);
+    assert_eq!(first, masks(1, 0)[0]);
+    for other in [&second_site[..], &masks(1, 1)[0], &masks(2, 0)[0], &first[1..], &first[100..]] {
+        let both = first.iter().zip(other).filter(|(a, b)| **a == 0.0 && **b == 0.0).count() as f64
+            / other.len() as f64;
+        assert!((both - 0.09).abs() < 0.004, "{both}");
+    }
+}

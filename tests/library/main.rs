@@ -1,0 +1,10 @@
+//! Tests of the library: models, kernels, optimizers and the training loop.
+
+mod kernels;
+mod metrics;
+mod models;
+mod optimizers;
+mod reference;
+mod stacks;
+mod support;
+mod training;

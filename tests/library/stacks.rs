@@ -1,0 +1,91 @@
+//! A stack of trials against the same trials run singly through the kernels.
+
+use repro::data::Task;
+use repro::models::Settings;
+use repro::train::{Metric, Setup, Training};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Three trials that differ in every rate.
+fn trials(own: &Value, shared: &Value) -> Vec<Settings> {
+    let rates = [(0.1, 0.0, 0.0, 2), (0.05, 0.2, 0.001, 3), (0.07, 0.1, 0.01, 0)];
+    let each = |(rate, dropout, l2, patience)| {
+        let rates = json!({
+            "learning_rate": rate, "dropout": dropout, "hidden_dropout": dropout, "attention_dropout": dropout,
+            "l2": l2, "attention_l2": l2, "patience": patience, "embedding_size": 6,
+        });
+        settings(&[own, shared, &rates])
+    };
+    rates.map(each).into()
+}
+
+fn setups<'a>(kind: &'a str, trials: &'a [Settings]) -> Vec<Setup<'a>> {
+    trials.iter().zip(1..).map(|(settings, seed)| Setup { kind, settings, seed }).collect()
+}
+
+#[test]
+fn a_step_of_a_stack_agrees_with_its_trials_run_singly() {
+    let data = dataset(&random_rows(Form::Ragged, 4, 100, 1), Form::Ragged, 4, Task::Binary);
+    for ((kind, own), optimizer) in itertools::iproduct!(variants(), ["sgd", "adagrad"]) {
+        // With a tiny accumulator, Adagrad's first step would magnify the rounding of a gradient near 0.
+        let trials = trials(
+            &own,
+            &json!({"optimizer": optimizer, "accumulator": 0.01, "batch_size": 32, "clip_norm": 3}),
+        );
+        let setups = setups(kind, &trials);
+        let mut stack = Training::new(&REGISTRY, &data, &setups, &[], ENGINES[1]).unwrap();
+        (0..3).for_each(|trial| scramble(&stack, trial, trial as u64));
+        stack.steps(1);
+        for (trial, setup) in setups.iter().enumerate() {
+            let mut single = Training::new(&REGISTRY, &data, &[*setup], &[], ENGINES[0]).unwrap();
+            scramble(&single, 0, trial as u64);
+            single.steps(1);
+            assert_same_values(
+                &values(&stack, trial),
+                &values(&single, 0),
+                1e-5,
+                &format!("{kind} {own} {optimizer} trial {trial}"),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stack_ends_within_seed_noise_of_its_trials_run_singly() {
+    let data = one_hot(400, Task::Regression);
+    for (kind, own) in variants() {
+        let trials = trials(&own, &json!({"epochs": 8, "batch_size": 50}));
+        let setups = setups(kind, &trials);
+        let stacked = complete(Training::new(&REGISTRY, &data, &setups, &[], ENGINES[1]).unwrap());
+        for (setup, stacked) in setups.iter().zip(stacked) {
+            let rmse = |seed| {
+                complete(
+                    Training::new(&REGISTRY, &data, &[Setup { seed, ..*setup }], &[], ENGINES[0]).unwrap(),
+                )[0]
+                .outcome
+                .test[&Metric::Rmse]
+            };
+            let single = rmse(setup.seed);
+            let noise = (10..14).map(|seed| (rmse(seed) - single).abs()).fold(1e-5, f64::max);
+            assert!(
+                (stacked.outcome.test[&Metric::Rmse] - single).abs() <= noise,
+                "{kind} {own}: {:?} against {single} ± {noise}",
+                stacked.outcome.test
+            );
+        }
+    }
+}
+
+#[test]
+fn each_trial_of_a_stack_stops_and_diverges_by_itself() {
+    let data = one_hot(400, Task::Regression);
+    let trials = [(1e-3, 0), (1e6, 0), (1e-30, 2)].map(|(rate, patience)| {
+        settings(&[&json!({"optimizer": "sgd", "epochs": 6, "learning_rate": rate, "patience": patience})])
+    });
+    let finished =
+        complete(Training::new(&REGISTRY, &data, &setups("fm", &trials), &[], ENGINES[1]).unwrap());
+    let ends: Vec<_> =
+        finished.iter().map(|trial| (trial.outcome.status.name(), trial.outcome.epochs)).collect();
+    assert_eq!(ends, [("ok", 6.0), ("diverged", 1.0), ("ok", 3.0)]);
+}
