@@ -3,6 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Halving;
+use crate::data::Task;
+use crate::train::{Metric, Setup};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTrial {
     /// The entry's name under `[models]`, or the name given to an automatic FM start.
@@ -17,9 +21,34 @@ pub struct PlannedTrial {
     pub starts: Vec<usize>,
     /// Whether this is an FM start that repro added by itself.
     pub automatic: bool,
+    /// The successive halving that its model's sweep goes through.
+    pub halving: Option<Halving>,
 }
 
 impl PlannedTrial {
+    pub fn setup(&self) -> Setup<'_> {
+        Setup { kind: &self.kind, settings: &self.settings, seed: self.seed }
+    }
+
+    /// The epoch limit.
+    pub fn epochs(&self) -> usize {
+        self.settings.get("epochs").and_then(Value::as_u64).unwrap_or(0) as usize
+    }
+
+    /// What its early stopping watches.
+    pub fn monitor(&self, task: Task) -> Metric {
+        self.settings
+            .get("monitor")
+            .and_then(|named| Metric::deserialize(named).ok())
+            .unwrap_or(Metric::loss(task))
+    }
+
+    /// As in `nfm dropout=0.5 seed 1`.
+    pub fn label(&self) -> String {
+        let space = if self.swept.is_empty() { "" } else { " " };
+        format!("{}{space}{} seed {}", self.model, self.point(), self.seed)
+    }
+
     /// The swept values, as in `dropout=0.5 hidden=[64,64]`.
     pub fn point(&self) -> String {
         self.swept
@@ -33,4 +62,18 @@ impl PlannedTrial {
 /// A setting's value as users write it, without quotes.
 pub fn show_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Adds to `wanted` the trials that decide what becomes of them: their starts, and their rivals in a halving.
+pub fn with_prerequisites(trials: &[PlannedTrial], mut wanted: Vec<bool>) -> Vec<bool> {
+    let mut open: Vec<usize> = (0..trials.len()).filter(|&place| wanted[place]).collect();
+    let mut halved = std::collections::HashSet::new();
+    while let Some(trial) = open.pop().map(|place| &trials[place]) {
+        let mut needed = trial.starts.clone();
+        if trial.halving.is_some() && halved.insert(&trial.model) {
+            needed.extend((0..trials.len()).filter(|&rival| trials[rival].model == trial.model));
+        }
+        open.extend(needed.into_iter().filter(|&place| !std::mem::replace(&mut wanted[place], true)));
+    }
+    wanted
 }

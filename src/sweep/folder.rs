@@ -17,6 +17,15 @@ pub struct Folder {
     root: PathBuf,
 }
 
+/// How a process holds a folder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// A run, which may replace the plan and remove files.
+    Exclusive,
+    /// One of many cluster tasks, which only add records.
+    Shared,
+}
+
 impl Folder {
     pub fn new(root: &Path) -> Self {
         Self { root: root.to_owned() }
@@ -37,6 +46,32 @@ impl Folder {
 
     pub(super) fn trial_file(&self, id: &str, extension: &str) -> PathBuf {
         self.records().join(format!("{id}.{extension}"))
+    }
+
+    /// Holds the folder until the file is dropped or the process dies.
+    pub fn lock(&self, access: Access) -> Result<fs::File> {
+        // The lock also marks `records/` as repro's own.
+        let (records, path) = (self.records(), self.records().join(".repro-lock"));
+        let holds_files = fs::read_dir(&records).is_ok_and(|mut entries| entries.next().is_some());
+        if holds_files && !path.exists() && !self.run_file().exists() {
+            bail!(
+                "repro did not write {}, and will not use it; move it, or choose another --out",
+                records.display()
+            );
+        }
+        let file = fs::create_dir_all(&records)
+            .and_then(|()| OpenOptions::new().read(true).append(true).create(true).open(&path))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        match if access == Access::Shared { file.try_lock_shared() } else { file.try_lock() } {
+            Err(fs::TryLockError::WouldBlock) => {
+                bail!("another run is using {}; wait for it, or choose another --out", self.root.display())
+            }
+            // Some cluster file systems have no locks. Every write is atomic, so records stay whole there too.
+            Err(fs::TryLockError::Error(error)) if error.kind() == std::io::ErrorKind::Unsupported => {
+                Ok(file)
+            }
+            locked => locked.map(|()| file).with_context(|| format!("cannot lock {}", path.display())),
+        }
     }
 
     /// Writes a file, by its path within the folder, unless someone else's file has that path.

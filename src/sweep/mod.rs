@@ -1,10 +1,22 @@
 //! Scheduling trials, and storing and reusing their records.
 
 mod folder;
+mod halving;
+mod ledger;
+mod machine;
+mod messages;
+mod process;
 mod results;
+mod retention;
 mod run;
+mod scheduler;
 pub mod selection;
+pub mod slurm;
+pub mod worker;
 
-pub use folder::Folder;
+pub use folder::{Access, Folder};
+pub use ledger::{Ledger, State};
+pub use machine::{Devices, Machine};
 pub use results::{Record, Results, TestRows, Trial};
 pub use run::{Environment, Run};
+pub use scheduler::{Ending, Event, Sweep};

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, Run};
-use crate::data::Array;
+use super::{Folder, Ledger, Run};
+use crate::data::{Array, Dataset, Prepared};
 use crate::experiment::PlannedTrial;
-use crate::files::Versioned;
+use crate::files::{self, Versioned};
 use crate::train::metrics::Targets;
 use crate::train::{Outcome, Status};
 
@@ -69,6 +69,22 @@ impl TestRows {
     }
 }
 
+impl Folder {
+    /// Keeps what reports and predictions need of the data: the test labels and the fitted columns.
+    pub fn keep_data(&self, prepared: &Prepared) -> Result<()> {
+        let Dataset { fingerprint, test, .. } = &prepared.dataset;
+        let arrays = [
+            ("labels", Some(bytemuck::cast_slice(&test.labels))),
+            ("row-weights", test.weights.as_deref().map(bytemuck::cast_slice)),
+            ("groups", test.groups.as_deref().map(bytemuck::cast_slice)),
+        ];
+        for (extension, bytes) in arrays {
+            bytes.map(|bytes| files::write(&self.trial_file(fingerprint, extension), bytes)).transpose()?;
+        }
+        prepared.save_columns(&self.trial_file(fingerprint, "columns"))
+    }
+}
+
 impl Results {
     /// Reads a folder, also while a run is writing to it.
     pub fn load(root: &Path) -> Result<Self> {
@@ -79,7 +95,12 @@ impl Results {
             root.display()
         );
         let run = Run::load(&folder.run_file())?;
-        let trials = run.trials.iter().map(|plan| Trial { plan: plan.clone(), record: None }).collect();
+        ensure!(
+            run.trials.iter().flat_map(|trial| &trial.starts).all(|&start| start < run.trials.len()),
+            "{} is damaged",
+            folder.run_file().display()
+        );
+        let trials = Ledger::new(&folder, &run, vec![true; run.trials.len()]).into_trials();
         Ok(Self { folder, run, trials })
     }
 

@@ -37,7 +37,7 @@ pub struct Environment {
     pub libtorch: String,
     /// The version of the training semantics, which is part of each trial's name.
     pub semantics: u32,
-    /// `cpu` or `cuda`.
+    /// The class of device, which is part of each trial's name: `cpu`, `cpu-stacked` or `cuda`.
     pub device: String,
     pub processor: String,
     pub instruction_set: String,

@@ -38,6 +38,7 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
             swept,
             starts: Vec::new(),
             automatic: false,
+            halving: None,
         }
     };
     axes.multi_cartesian_product().cartesian_product(1..=seeds).map(trial).collect()

@@ -1,0 +1,262 @@
+//! `repro run`: check everything, train what is missing, and report.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use itertools::Itertools;
+
+use super::progress::Progress;
+use super::{cluster, note, show, signals};
+use crate::data::{self, Dataset, Prepared, Schema, Summary};
+use crate::experiment::source::Source;
+use crate::experiment::{Experiment, PlannedTrial, show_value, with_prerequisites};
+use crate::files::Versioned;
+use crate::models::Registry;
+use crate::report;
+use crate::sweep::{Access, Devices, Ending, Folder, Ledger, Machine, Results, Run, Sweep};
+use crate::train::Status;
+
+/// Train an experiment file's trials, and write their report
+#[derive(Args, Debug)]
+#[command(
+    after_help = "Examples:\n  repro run experiments/nfm_frappe.toml\n  repro run sweep.toml --set train.seeds=[1,2,3] --jobs 4"
+)]
+pub struct RunArguments {
+    /// The experiment file
+    pub file: PathBuf,
+    /// Train only the trials that this table or figure needs
+    #[arg(long, value_name = "NAME")]
+    pub only: Option<String>,
+    /// Fail if a result is worse than a published value, or a claim fails
+    #[arg(long)]
+    pub check: bool,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+/// The options of every command that trains.
+#[derive(Args, Clone, Debug)]
+pub struct RunOptions {
+    /// The results folder [default: results/<file's name>]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "REPRO_DATA")]
+    pub data_dir: Option<PathBuf>,
+    /// Override a key of the experiment with a TOML value, as in train.epochs=5
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Check the experiment and list its trials, without reading data or training
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How many cores to use, one trial on each [default: all]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Machine")]
+    pub jobs: Option<u16>,
+    /// cpu, cuda for every GPU, or some of them, as in cuda:0,1
+    #[arg(long, default_value = "cpu", help_heading = "Machine")]
+    pub device: Devices,
+    /// The most trials to train as one stack [default: 64 on a GPU, and 1 on the CPU]
+    #[arg(long, value_name = "N", help_heading = "Machine")]
+    pub stack: Option<NonZeroUsize>,
+    /// The most memory for trials to take together [default: all that is free]
+    #[arg(long, value_name = "GB", value_parser = positive, help_heading = "Machine")]
+    pub memory: Option<f64>,
+    /// How often a running trial saves its state
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = positive, help_heading = "Machine")]
+    pub checkpoint_every: f64,
+    /// Submit the missing trials as Slurm job arrays, and the report after them
+    #[arg(long, help_heading = "Cluster")]
+    pub slurm: bool,
+    /// Options for sbatch, as in --sbatch="--partition=gpu --time=2:00:00"
+    #[arg(
+        long,
+        value_name = "OPTIONS",
+        requires = "slurm",
+        allow_hyphen_values = true,
+        help_heading = "Cluster"
+    )]
+    pub sbatch: Vec<String>,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a number above 0")
+}
+
+impl RunOptions {
+    pub(super) fn machine(&self) -> Machine {
+        Machine {
+            devices: self.device.clone(),
+            jobs: self.jobs.map(usize::from),
+            stack: self.stack.map(usize::from),
+            memory: self.memory.map(|gigabytes| (gigabytes * 1e9) as u64),
+            checkpoint_seconds: self.checkpoint_every,
+        }
+    }
+
+    /// The results folder of a run whose input is `file`.
+    pub fn folder(&self, file: &Path) -> Folder {
+        Folder::new(
+            &self
+                .out
+                .clone()
+                .unwrap_or_else(|| Path::new("results").join(file.file_stem().unwrap_or_default())),
+        )
+    }
+}
+
+pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode> {
+    let (options, machine) = (&arguments.options, arguments.options.machine());
+    let experiment =
+        Experiment::new(Source::read(&arguments.file, &options.set)?, registry, options.data_dir.clone())?;
+    let wanted = match &arguments.only {
+        Some(name) => {
+            with_prerequisites(&experiment.trials, experiment.outputs.needed(name, &experiment.trials)?)
+        }
+        None => vec![true; experiment.trials.len()],
+    };
+    let chosen = experiment
+        .trials
+        .iter()
+        .zip(&wanted)
+        .filter(|(_, wanted)| **wanted)
+        .map(|(trial, _)| trial)
+        .collect_vec();
+    let headline = format!(
+        "{}: {} {}",
+        experiment.title,
+        chosen.len(),
+        if chosen.len() == 1 { "trial" } else { "trials" }
+    );
+    let folder = options.folder(&arguments.file);
+    if options.dry_run {
+        show(&format!("{headline}\n{}", describe_plan(&chosen)));
+        if options.slurm {
+            cluster::preview(&experiment, arguments, &folder, wanted)?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    note(&headline);
+
+    // A cluster's nodes are not this machine, so their GPUs and memory cannot be checked here.
+    let memory =
+        if options.slurm { machine.memory } else { machine.seats()?.iter().map(|seat| seat.memory).min() };
+    let prepared = data::prepare(&experiment.request, &note)?;
+    experiment.check(registry, &prepared.dataset, &wanted, machine.engine(), memory.unwrap_or(u64::MAX))?;
+    let Dataset { schema, summary, fingerprint, .. } = &prepared.dataset;
+    let run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
+    folder.claim(&["run.json", "trials.csv", "report.html", "report.md"])?;
+    let lock = folder.lock(Access::Exclusive)?;
+    folder.keep_data(&prepared)?;
+    run.save(&folder.run_file())?;
+    let mut ledger = Ledger::new(&folder, &run, vec![true; wanted.len()]);
+    ledger.retry_crashed();
+    if options.slurm {
+        drop(lock);
+        return cluster::submit(&experiment, arguments, &ledger, wanted);
+    }
+    let ending = train(registry, &prepared, &machine, &mut ledger, &wanted, Access::Exclusive)?;
+    conclude(&folder, &wanted, ending, arguments.check)
+}
+
+pub(super) fn describe_run(
+    experiment: &Experiment,
+    arguments: &RunArguments,
+    (schema, data, fingerprint): (&Schema, &Summary, &str),
+) -> Run {
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    Run {
+        title: experiment.title.clone(),
+        command: std::iter::once("repro".to_owned()).chain(words).collect(),
+        experiment: experiment.source.root.clone(),
+        only: arguments.only.clone(),
+        monitor: experiment.monitor(schema.task),
+        schema: schema.clone(),
+        data: data.clone(),
+        data_fingerprint: fingerprint.to_owned(),
+        environment: arguments.options.machine().environment(),
+        trials: experiment.trials.clone(),
+    }
+}
+
+/// A line for each model, and one for each key that it sweeps.
+fn describe_plan(trials: &[&PlannedTrial]) -> String {
+    let mut lines = Vec::new();
+    for (model, own) in &trials.iter().chunk_by(|trial| &trial.model) {
+        let own = own.collect_vec();
+        let seeds = own.iter().map(|trial| trial.seed).unique().join(", ");
+        lines.push(format!(
+            "  {model} ({}): {} × at most {} epochs, seeds {seeds}",
+            own[0].kind,
+            own.len(),
+            own.iter().map(|trial| trial.epochs()).max().unwrap_or(0)
+        ));
+        for key in own[0].swept.keys() {
+            lines.push(format!(
+                "    {key} = {}",
+                own.iter().map(|trial| show_value(&trial.swept[key])).unique().join(", ")
+            ));
+        }
+        lines.extend(own[0].halving.as_ref().map(|halving| {
+            format!("    one in {} goes on after epochs {}", halving.factor, halving.rungs.iter().join(", "))
+        }));
+    }
+    lines.join("\n")
+}
+
+pub(super) fn train(
+    registry: &Registry,
+    data: &Prepared,
+    machine: &Machine,
+    ledger: &mut Ledger,
+    wanted: &[bool],
+    access: Access,
+) -> Result<Ending> {
+    let (sweep, mut progress) = (
+        Sweep { registry, data, machine, wanted, access, stop: signals::watch()? },
+        Progress::new(ledger.run.monitor),
+    );
+    let ending = sweep.run(ledger, &mut |event| progress.take(event));
+    ending.map_err(|error| {
+        anyhow::anyhow!("{error:#}\nThe finished trials are kept, and the same command goes on from there.")
+    })
+}
+
+/// Writes the report of what has finished, and chooses the exit status.
+pub(super) fn conclude(folder: &Folder, wanted: &[bool], ending: Ending, check: bool) -> Result<ExitCode> {
+    let results = Results::load(folder.root())?;
+    let report = report::write(&results)?;
+    show(&report.terminal);
+    report.advice.iter().for_each(|advice| note(&format!("advice: {advice}")));
+    show(&format!("\nReport: {}", folder.root().join("report.html").display()));
+
+    let statuses = results
+        .trials
+        .iter()
+        .zip(wanted)
+        .filter(|(_, wanted)| **wanted)
+        .map(|(trial, _)| trial.record.as_ref().map(|record| record.outcome.status));
+    let statuses = statuses.collect_vec();
+    let count = |status: Option<Status>| statuses.iter().filter(|own| **own == status).count();
+    let (problem, code) = match (count(None), count(Some(Status::Crashed))) {
+        (left, _) if ending == Ending::Interrupted => {
+            (format!("interrupted with {left} trials left; the same command goes on from here"), 130)
+        }
+        (_, crashed @ 1..) => {
+            (format!("error: {crashed} of the trials crashed; the same command tries them again"), 3)
+        }
+        (left @ 1.., _) => {
+            (format!("error: {left} of the trials did not finish; the same command goes on with them"), 3)
+        }
+        _ if count(Some(Status::Ok)) == 0 => ("error: no trial finished well".into(), 3),
+        _ if check && report.check_failed => ("error: the check failed; see the verdicts above".into(), 4),
+        _ => return Ok(ExitCode::SUCCESS),
+    };
+    note(&problem);
+    Ok(ExitCode::from(code))
+}

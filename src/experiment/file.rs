@@ -1,0 +1,111 @@
+//! A whole experiment file, checked first by itself and then against its data.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::PlannedTrial;
+use super::outputs::Outputs;
+use super::plan::plan;
+use super::source::{Source, suggestion};
+use crate::data::{ColumnSpec, DataSpec, Dataset, Request, Task};
+use crate::models::Registry;
+use crate::train::{Engine, Metric, check_monitor, footprint};
+
+const KEYS: [&str; 5] = ["title", "data", "columns", "train", "models"];
+
+pub struct Experiment {
+    pub source: Source,
+    pub title: String,
+    pub request: Request,
+    pub trials: Vec<PlannedTrial>,
+    pub outputs: Outputs,
+}
+
+impl Experiment {
+    /// Fails with every mistake that shows without the data.
+    pub fn new(source: Source, registry: &Registry, data_dir: Option<PathBuf>) -> Result<Self> {
+        let valid = || KEYS.iter().chain(Outputs::KEYS).copied();
+        for key in source.root.keys().filter(|key| !valid().contains(&key.as_str())) {
+            source.mistake(&[key], format!("unknown key `{key}`; {}", suggestion(key, valid())));
+        }
+        if source.get(&["data"]).is_none() {
+            source.mistake(&["data"], "there is no data; add [data] with name = \"frappe\", or with a path");
+        }
+        let stem = source.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let title = source.typed(&["title"]).unwrap_or(stem);
+        let (data, columns) = (
+            source.typed::<DataSpec>(&["data"]),
+            source.typed::<ColumnSpec>(&["columns"]).unwrap_or_default(),
+        );
+        for (path, message) in data.iter().flat_map(|data| data.mistakes(&columns)) {
+            source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
+        }
+        let (trials, is_whole) = plan(&source, registry);
+        // Outputs that name a model with a mistake in it would only repeat that mistake.
+        let outputs = if is_whole { Outputs::read(&source, &trials) } else { Outputs::default() };
+        source.finish()?;
+
+        let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let data_dir = data_dir.map(std::path::absolute).transpose()?;
+        let request =
+            Request { data: data.expect("missing data is a recorded mistake"), columns, base, data_dir };
+        Ok(Self { source, title, request, trials, outputs })
+    }
+
+    /// What ranks the models against each other: `monitor` under `[train]`, or else the first model's.
+    pub fn monitor(&self, task: Task) -> Metric {
+        let first = || {
+            self.trials
+                .iter()
+                .find(|trial| !trial.automatic)
+                .map_or(Metric::loss(task), |trial| trial.monitor(task))
+        };
+        self.source.typed(&["train", "monitor"]).unwrap_or_else(first)
+    }
+
+    /// Fails with every reason why a wanted trial cannot run on this data, within `memory` bytes.
+    pub fn check(
+        &self,
+        registry: &Registry,
+        data: &Dataset,
+        wanted: &[bool],
+        engine: Engine,
+        memory: u64,
+    ) -> Result<()> {
+        let (task, trials) = (data.schema.task, || {
+            self.trials.iter().zip(wanted).filter(|(_, wanted)| **wanted).map(|(trial, _)| trial)
+        });
+        let monitors = trials()
+            .filter(|trial| !trial.automatic)
+            .map(|trial| (trial.monitor(task), trial.model.as_str()));
+        for (monitor, model) in monitors.chain([(self.monitor(task), "")]).unique_by(|(monitor, _)| *monitor)
+        {
+            if let Err(error) = check_monitor(monitor, data) {
+                let paths = [&["models", model, "monitor"][..], &["train", "monitor"], &["data"]];
+                self.source.mistake(
+                    paths.iter().find(|path| self.source.get(path).is_some()).unwrap_or(&paths[2]),
+                    error.to_string(),
+                );
+            }
+        }
+        let mut refused = None;
+        for trial in trials() {
+            let problem = match footprint(registry, data, trial.setup(), engine) {
+                Err(error) => format!("{} cannot run: {error:#}", trial.kind),
+                Ok(size) if size.bytes > memory => format!(
+                    "it has {} parameters and needs about {:.1} GB of memory, and {:.1} GB is free; lower embedding_size, the layers' widths or batch_size, or keep fewer features",
+                    size.parameters,
+                    size.bytes as f64 / 1e9,
+                    memory as f64 / 1e9
+                ),
+                Ok(_) => continue,
+            };
+            if refused.replace(&trial.model) != Some(&trial.model) {
+                self.source.mistake(&["models", &trial.model], problem);
+            }
+        }
+        self.source.finish()
+    }
+}

@@ -1,0 +1,178 @@
+//! Model entries → the list of trials, each linked to those that it may start from.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::PlannedTrial;
+use super::entry::{Entry, resolve};
+use super::source::{Source, suggestion};
+use crate::models::{Registry, Settings};
+
+const MOST_TRIALS: u128 = 100_000;
+
+/// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
+/// defaults, since a rate or a penalty that suits that model seldom suits FM.
+const INHERITED: [&str; 7] =
+    ["embedding_size", "batch_size", "epochs", "patience", "validate_every", "monitor", "bias_at_mean"];
+
+/// Records each mistake in `source`. The flag says whether the list is whole.
+pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
+    let names = source
+        .get(&["models"])
+        .and_then(Value::as_object)
+        .map(|models| models.keys().collect_vec())
+        .unwrap_or_default();
+    if names.is_empty() {
+        source.mistake(&["models"], "there is no model; add a table such as [models.fm] with kind = \"fm\"");
+    }
+    let entries: Vec<Entry> = names.iter().filter_map(|name| Entry::read(source, registry, name)).collect();
+    let size = |entry: &Entry| entry.space.size().saturating_mul(entry.seeds.len() as u128);
+    let total = entries.iter().map(size).fold(0, u128::saturating_add);
+    if let Some(largest) = entries.iter().max_by_key(|entry| size(entry)).filter(|_| total > MOST_TRIALS) {
+        let remedy = "shrink the grid, or draw from it with `random` and `samples`";
+        source.mistake(
+            &["models", largest.name],
+            format!("the file asks for {total} trials, and the limit is {MOST_TRIALS}; {remedy}"),
+        );
+        return (Vec::new(), false);
+    }
+    let mut trials = Vec::new();
+    for entry in &entries {
+        let own = trials_of(source, entry);
+        let starts = automatic_starts(registry, &own, &names);
+        trials.extend(starts.into_iter().chain(own));
+    }
+    link(source, &mut trials, &names);
+    (trials, entries.len() == names.len())
+}
+
+fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
+    let (fixed, mut trials) = (entry.space.fixed(), Vec::new());
+    for swept in entry.space.points() {
+        let mut given = fixed.clone();
+        given.extend(swept.clone());
+        match resolve(entry.kind, &given) {
+            Err(message) => source.mistake(&["models", entry.name], message),
+            Ok(settings) => trials.extend(entry.seeds.iter().map(|&seed| PlannedTrial {
+                model: entry.name.to_owned(),
+                kind: entry.kind.name.to_owned(),
+                seed,
+                swept: swept.clone(),
+                settings: settings.clone(),
+                starts: Vec::new(),
+                automatic: false,
+                halving: None,
+            })),
+        }
+    }
+    let limit = trials.iter().map(PlannedTrial::epochs).max().unwrap_or(0);
+    let halving =
+        entry.halving.filter(|_| trials.len() > entry.seeds.len()).map(|spec| spec.for_limit(limit));
+    trials.iter_mut().for_each(|trial| trial.halving.clone_from(&halving));
+    trials
+}
+
+fn inherited(settings: &Settings) -> Settings {
+    settings
+        .iter()
+        .filter(|(key, _)| INHERITED.contains(&key.as_str()))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+fn start_name(model: &str, taken: &[&String]) -> String {
+    let mut name = format!("{model}_fm_start");
+    while taken.contains(&&name) {
+        name.push('_');
+    }
+    name
+}
+
+fn automatic_starts(registry: &Registry, trials: &[PlannedTrial], names: &[&String]) -> Vec<PlannedTrial> {
+    let wanting = trials.iter().filter(|trial| trial.settings.get("pretrain") == Some(&true.into()));
+    let start = |trial: &PlannedTrial| {
+        let mut given = inherited(&trial.settings);
+        // Wider embeddings overfit sooner. These are the best values on Frappe in the NFM and AFM papers.
+        let dropout = match given["embedding_size"].as_u64()? {
+            0..32 => 0.1,
+            32..128 => 0.3,
+            _ => 0.5,
+        };
+        given.insert("dropout".into(), dropout.into());
+        Some(PlannedTrial {
+            model: start_name(&trial.model, names),
+            kind: "fm".into(),
+            swept: inherited(&trial.swept),
+            settings: resolve(registry.get("fm").ok()?, &given).ok()?,
+            automatic: true,
+            halving: None,
+            ..trial.clone()
+        })
+    };
+    wanting.unique_by(|trial| (trial.seed, inherited(&trial.settings))).filter_map(start).collect()
+}
+
+fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
+    let size = |trial: &PlannedTrial| trial.settings.get("embedding_size").and_then(Value::as_u64);
+    let by_start = trials
+        .iter()
+        .enumerate()
+        .map(|(place, trial)| ((trial.model.clone(), trial.seed, size(trial)), place))
+        .into_group_map();
+    let planned: HashSet<String> = trials.iter().map(|trial| trial.model.clone()).collect();
+    let mut parents: HashMap<String, HashSet<String>> = HashMap::new();
+    for place in 0..trials.len() {
+        let trial = &trials[place];
+        let (parent, is_automatic) = match trial.settings.get("pretrain") {
+            Some(Value::String(name)) => (name.clone(), false),
+            Some(Value::Bool(true)) => (start_name(&trial.model, names), true),
+            _ => continue,
+        };
+        let mut starts =
+            by_start.get(&(parent.clone(), trial.seed, size(trial))).cloned().unwrap_or_default();
+        starts.retain(|&start| {
+            !is_automatic || inherited(&trials[start].settings) == inherited(&trial.settings)
+        });
+        if starts.is_empty() && planned.contains(&parent) {
+            let message = format!(
+                "`{parent}` has no trial with seed {} and embedding_size {}; give both models the same seeds and sizes",
+                trial.seed,
+                size(trial).unwrap_or(0)
+            );
+            source.mistake(&pretrain_path(source, &trial.model), message);
+        } else if starts.is_empty() && !names.contains(&&parent) {
+            let others = names.iter().map(|name| name.as_str()).filter(|name| *name != trial.model);
+            source.mistake(
+                &pretrain_path(source, &trial.model),
+                format!("there is no model `{parent}`; {}", suggestion(&parent, others)),
+            );
+        }
+        parents.entry(trial.model.clone()).or_default().insert(parent);
+        trials[place].starts = starts;
+    }
+    for model in parents.keys().filter(|model| starts_from_itself(model, &parents)) {
+        source.mistake(
+            &pretrain_path(source, model),
+            format!("`{model}` would start from itself; start one of the models at random"),
+        );
+        trials.iter_mut().filter(|trial| trial.model == *model).for_each(|trial| trial.starts.clear());
+    }
+}
+
+fn pretrain_path<'a>(source: &Source, model: &'a str) -> Vec<&'a str> {
+    let places = [vec!["models", model], vec!["train"]].into_iter();
+    let mut paths = places
+        .cartesian_product([&["pretrain"][..], &["grid", "pretrain"], &["random", "pretrain"]])
+        .map(|(table, key)| [&table, key].concat());
+    paths.find(|path| source.get(path).is_some()).unwrap_or(vec!["models", model])
+}
+
+fn starts_from_itself(model: &String, parents: &HashMap<String, HashSet<String>>) -> bool {
+    let (mut seen, mut open) = (HashSet::new(), vec![model]);
+    while let Some(next) = open.pop() {
+        open.extend(parents.get(next).into_iter().flatten().filter(|parent| seen.insert(*parent)));
+    }
+    seen.contains(model)
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    repro::cli::main(&repro::models::Registry::default())
+}

@@ -1,0 +1,211 @@
+//! Where each trial of a plan stands. That is a function of the plan and the stored records alone, so a
+//! first run, a resumed one, a cluster task and a report all agree on it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexMap;
+
+use super::halving::{self, Verdict};
+use super::selection::best_trial;
+use super::{Folder, Record, Run, Trial};
+use crate::files::Versioned;
+use crate::train::{Outcome, Status};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// Other trials must get further first.
+    Waiting,
+    /// It can train: to its end, or for `until` epochs.
+    Ready { until: Option<usize> },
+    /// It has its record.
+    Done,
+}
+
+/// A trial's id and its start's, once the start is known.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub id: String,
+    pub start: Option<String>,
+}
+
+pub struct Ledger<'a> {
+    pub folder: &'a Folder,
+    pub run: &'a Run,
+    pub trials: Vec<Trial>,
+    pub states: Vec<State>,
+    pub(super) identities: Vec<Option<Identity>>,
+    /// The places of the trials in view, by model.
+    pub(super) models: Vec<Vec<usize>>,
+    /// What has been read from `records/`, by id. A trial at a rung has a record whose status is `pruned`.
+    stored: HashMap<String, Option<Record>>,
+}
+
+impl<'a> Ledger<'a> {
+    /// Reads the records of the trials `in_view`, which must include their prerequisites.
+    pub fn new(folder: &'a Folder, run: &'a Run, in_view: Vec<bool>) -> Self {
+        let mut models: IndexMap<&str, Vec<usize>> = IndexMap::new();
+        for (place, trial) in run.trials.iter().enumerate().filter(|(place, _)| in_view[*place]) {
+            models.entry(&trial.model).or_default().push(place);
+        }
+        let mut ledger = Self {
+            folder,
+            run,
+            trials: run.trials.iter().map(|plan| Trial { plan: plan.clone(), record: None }).collect(),
+            states: vec![State::Waiting; run.trials.len()],
+            identities: vec![None; run.trials.len()],
+            models: models.into_values().collect(),
+            stored: HashMap::new(),
+        };
+        ledger.survey();
+        ledger
+    }
+
+    pub fn into_trials(self) -> Vec<Trial> {
+        self.trials
+    }
+
+    /// Reads a trial's record again, since a worker has written it. [`Self::survey`] then takes it in.
+    pub fn reread(&mut self, id: &str) -> Option<&Record> {
+        self.stored.remove(id);
+        self.stored(id)
+    }
+
+    /// Forgets that trials crashed, so that they run again.
+    pub fn retry_crashed(&mut self) {
+        let has_crashed = |record: &Record| record.outcome.status == Status::Crashed;
+        for (id, _) in self.stored.extract_if(|_, record| record.as_ref().is_some_and(has_crashed)) {
+            let _ = std::fs::remove_file(self.folder.trial_file(&id, "json"));
+        }
+        self.states.fill(State::Waiting);
+        self.identities.fill(None);
+        self.trials.iter_mut().for_each(|trial| trial.record = None);
+        self.survey();
+    }
+
+    /// Brings the states up to date with the records.
+    pub fn survey(&mut self) {
+        let done = |ledger: &Self| ledger.states.iter().filter(|state| **state == State::Done).count();
+        // A round that settles a start lets the next one settle what starts from it.
+        loop {
+            let before = done(self);
+            for model in 0..self.models.len() {
+                self.survey_model(&self.models[model].clone());
+            }
+            if done(self) == before {
+                return;
+            }
+        }
+    }
+
+    fn survey_model(&mut self, places: &[usize]) {
+        for &place in places {
+            if self.states[place] == State::Done {
+                continue;
+            }
+            let Some(id) = self.identify(place) else { continue };
+            match self.stored(&id).filter(|record| record.outcome.status != Status::Pruned).cloned() {
+                Some(record) => self.settle(place, record),
+                None => self.states[place] = State::Ready { until: None },
+            }
+        }
+        if places.iter().all(|&place| self.states[place] == State::Done) {
+            return;
+        }
+        let Some(rules) = &self.run.trials[places[0]].halving else { return };
+        let so_far = |place: usize| {
+            self.trials[place]
+                .record
+                .as_ref()
+                .or_else(|| self.stored.get(&self.identities[place].as_ref()?.id)?.as_ref())
+        };
+        let entrants: Vec<_> = places
+            .iter()
+            .map(|&place| (&self.run.trials[place], so_far(place).map(|record| &record.outcome)))
+            .collect();
+        let verdicts = halving::judge(rules, &entrants, self.run.schema.task);
+        let records: Vec<Option<Record>> = places
+            .iter()
+            .zip(&verdicts)
+            .map(|(&place, verdict)| {
+                so_far(place).filter(|_| matches!(verdict, Verdict::Pruned { .. })).cloned()
+            })
+            .collect();
+        for ((&place, verdict), record) in places.iter().zip(verdicts).zip(records) {
+            if !matches!(self.states[place], State::Ready { .. }) {
+                continue;
+            }
+            match (verdict, record) {
+                (Verdict::Train { until }, _) => self.states[place] = State::Ready { until },
+                (Verdict::Pruned { rung }, Some(mut record)) => {
+                    record.outcome.cause = Some(format!("successive halving stopped it after epoch {rung}"));
+                    self.settle(place, record);
+                }
+                _ => self.states[place] = State::Waiting,
+            }
+        }
+    }
+
+    fn settle(&mut self, place: usize, record: Record) {
+        (self.trials[place].record, self.states[place]) = (Some(record), State::Done);
+    }
+
+    /// The best of the trials that a trial may start from, among those that have finished.
+    pub(super) fn best_start(&self, place: usize) -> Option<&Trial> {
+        let starts = &self.run.trials[place].starts;
+        let monitor = self.run.trials[*starts.first()?].monitor(self.run.schema.task);
+        best_trial(starts.iter().map(|&start| &self.trials[start]), monitor)
+    }
+
+    /// The trial's id, if its start is known. A trial whose starts have all failed is settled as skipped.
+    fn identify(&mut self, place: usize) -> Option<String> {
+        let plan = &self.run.trials[place];
+        if self.identities[place].is_none()
+            && plan.starts.iter().all(|&start| self.states[start] == State::Done)
+        {
+            let start = self
+                .best_start(place)
+                .and_then(|start| start.record.as_ref())
+                .map(|record| record.id.clone());
+            if start.is_none() && !plan.starts.is_empty() {
+                let cause = format!(
+                    "no trial of `{}` finished well, so it has no start",
+                    self.run.trials[plan.starts[0]].model
+                );
+                self.settle(
+                    place,
+                    Record { id: String::new(), start, outcome: Outcome::failed(Status::Skipped, cause) },
+                );
+                return None;
+            }
+            // The start's id stands for `pretrain`, so that renaming a model trains nothing again.
+            let settings: BTreeMap<_, _> =
+                plan.settings.iter().filter(|(key, _)| *key != "pretrain").collect();
+            let environment = &self.run.environment;
+            let parts = (
+                environment.semantics,
+                &environment.device,
+                &self.run.data_fingerprint,
+                &plan.kind,
+                settings,
+                plan.seed,
+                &start,
+            );
+            let id = blake3::hash(&serde_json::to_vec(&parts).ok()?).to_hex()[..32].to_owned();
+            self.identities[place] = Some(Identity { id, start });
+        }
+        self.identities[place].as_ref().map(|identity| identity.id.clone())
+    }
+
+    /// A damaged record counts as none, so that its trial runs again.
+    fn stored(&mut self, id: &str) -> Option<&Record> {
+        let (folder, score_bytes) = (self.folder, (self.run.data.rows[2] * size_of::<f32>()) as u64);
+        let read = || {
+            let scores_are_cut =
+                folder.trial_file(id, "scores").metadata().is_ok_and(|file| file.len() != score_bytes);
+            Record::load(&folder.trial_file(id, "json"))
+                .ok()
+                .filter(|record| record.id == id && !scores_are_cut)
+        };
+        self.stored.entry(id.to_owned()).or_insert_with(read).as_ref()
+    }
+}

@@ -1,0 +1,144 @@
+//! The cores, memory and GPUs that a sweep may use.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sysinfo::{CpuRefreshKind, ProcessesToUpdate, System};
+use tch::Device;
+
+use super::Environment;
+use crate::ops::system::{cuda_devices, cuda_free_memory, instruction_set};
+use crate::train::{Engine, SEMANTICS};
+
+/// Larger stacks gain little, and wait longer for their slowest trial.
+const GPU_STACK: usize = 64;
+
+/// The value of `--device`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Devices {
+    Cpu,
+    /// Every GPU, if the list is empty.
+    Cuda(Vec<usize>),
+}
+
+impl FromStr for Devices {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let index = |part: &str| part.trim().trim_start_matches("cuda:").parse().ok();
+        match text {
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(Vec::new())),
+            _ => {
+                let listed = text
+                    .strip_prefix("cuda:")
+                    .and_then(|list| list.split(',').map(index).collect::<Option<Vec<usize>>>());
+                listed
+                    .map(|list| Self::Cuda(list.into_iter().unique().collect()))
+                    .ok_or("expected cpu, cuda, cuda:0 or cuda:0,1".into())
+            }
+        }
+    }
+}
+
+/// What the user asked for. Those left out follow the machine that runs the trials.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Machine {
+    pub devices: Devices,
+    /// How many cores to use.
+    pub jobs: Option<usize>,
+    /// The most trials in one stack.
+    pub stack: Option<usize>,
+    /// In bytes.
+    pub memory: Option<u64>,
+    pub checkpoint_seconds: f64,
+}
+
+/// Where one worker runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Seat {
+    pub gpu: Option<usize>,
+    /// A GPU's own memory; workers on the CPU share [`Machine::free_memory`].
+    pub memory: u64,
+}
+
+impl Machine {
+    /// The most trials in one stack; `None` where kernels run them singly.
+    pub fn stack(&self) -> Option<usize> {
+        if self.devices == Devices::Cpu {
+            self.stack.filter(|&size| size > 1)
+        } else {
+            self.stack.or(Some(GPU_STACK))
+        }
+    }
+
+    /// How ops run, as far as sizes go: the device's number plays no part.
+    pub fn engine(&self) -> Engine {
+        if self.stack().is_some() { Engine::Expressions(Device::Cpu) } else { Engine::Kernels }
+    }
+
+    /// Fails if a GPU is asked for and missing.
+    pub fn seats(&self) -> Result<Vec<Seat>> {
+        let Devices::Cuda(listed) = &self.devices else {
+            return Ok(vec![Seat { gpu: None, memory: self.free_memory() }; self.jobs.unwrap_or_else(cores)]);
+        };
+        let remedy = "run `make build` on a machine with an NVIDIA driver, or leave out --device";
+        let count = cuda_devices().map_err(|cause| {
+            anyhow!("a GPU was asked for, but libtorch's CUDA libraries do not load ({cause}); {remedy}")
+        })?;
+        ensure!(count > 0, "a GPU was asked for, but CUDA finds none; {remedy}");
+        let seat = |gpu: usize| {
+            ensure!(gpu < count, "there is no cuda:{gpu}; this machine has cuda:0 to cuda:{}", count - 1);
+            let free = cuda_free_memory(gpu).with_context(|| format!("cuda:{gpu} does not answer"))?;
+            Ok(Seat { gpu: Some(gpu), memory: self.memory.unwrap_or(free / 5 * 4) })
+        };
+        if listed.is_empty() {
+            (0..count).map(seat).collect()
+        } else {
+            listed.iter().copied().map(seat).collect()
+        }
+    }
+
+    /// The memory that trials may take together, within the limit of a container or a cluster job.
+    pub fn free_memory(&self) -> u64 {
+        let (mut system, own) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
+        system.refresh_memory();
+        system.refresh_processes(ProcessesToUpdate::Some(&[own]), false);
+        let limits = system
+            .process(own)
+            .and_then(sysinfo::Process::cgroup_limits)
+            .into_iter()
+            .chain(system.cgroup_limits());
+        // A group's page cache can be reclaimed, so only its resident memory counts as taken.
+        let free = limits
+            .map(|limit| limit.total_memory.saturating_sub(limit.rss))
+            .fold(system.available_memory(), u64::min);
+        self.memory.map_or(free, |given| given.min(free))
+    }
+
+    pub fn environment(&self) -> Environment {
+        let mut system = System::new();
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        let device = match (&self.devices, self.stack()) {
+            (Devices::Cuda(_), _) => "cuda",
+            (Devices::Cpu, Some(_)) => "cpu-stacked",
+            (Devices::Cpu, None) => "cpu",
+        };
+        Environment {
+            repro: env!("CARGO_PKG_VERSION").into(),
+            libtorch: include_str!("../../libtorch-version").trim().into(),
+            semantics: SEMANTICS,
+            device: device.into(),
+            processor: system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default(),
+            instruction_set: instruction_set().into(),
+            cores: cores(),
+            system: format!("{}, {}", System::long_os_version().unwrap_or_default(), std::env::consts::ARCH),
+        }
+    }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -1,0 +1,113 @@
+//! Which weights a results folder needs: each model's best, and the starts of other trials.
+
+use std::collections::HashSet;
+use std::fs;
+
+use itertools::Itertools;
+
+use super::selection::{Point, best_point, points};
+use super::{Ledger, State, Trial};
+use crate::files::PARTIAL_PREFIX;
+
+/// Test scores are kept for every trial while they take less than this, and for the best points otherwise.
+const SCORE_BYTES: usize = 1 << 30;
+
+fn id_of(trial: &Trial) -> Option<&str> {
+    trial.ok().and(trial.record.as_ref()).map(|record| record.id.as_str())
+}
+
+impl Ledger<'_> {
+    /// A model's best point among those that have finished, and the trials of those that have not.
+    fn contenders(&self, places: &[usize]) -> (Option<Point<'_>>, Vec<&Trial>) {
+        let is_finished = |point: &Point| point.trials.iter().all(|trial| trial.record.is_some());
+        let (finished, open): (Vec<Point>, Vec<Point>) =
+            points(places.iter().map(|&place| &self.trials[place])).into_iter().partition(is_finished);
+        let best = best_point(finished.into_iter().flat_map(|point| point.trials), self.run.monitor);
+        (best, open.into_iter().flat_map(|point| point.trials).collect())
+    }
+
+    /// Finished trials whose weights were removed under another plan, and are needed under this one.
+    /// Training them again gives the same weights.
+    pub fn lacking_weights(&self, with_best: bool) -> Vec<usize> {
+        let ready = self
+            .identities
+            .iter()
+            .zip(&self.states)
+            .filter(|(_, state)| matches!(state, State::Ready { .. }));
+        let mut needed: HashSet<&str> =
+            ready.filter_map(|(identity, _)| identity.as_ref()?.start.as_deref()).collect();
+        for places in self
+            .models
+            .iter()
+            .filter(|places| with_best && places.iter().all(|&place| self.states[place] == State::Done))
+        {
+            needed.extend(
+                self.contenders(places).0.and_then(|point| id_of(point.best_trial(self.run.monitor)?)),
+            );
+        }
+        // A start that is trained again needs its own start.
+        let (mut lacking, mut open) = (Vec::new(), needed.into_iter().sorted().collect_vec());
+        while let Some(id) = open.pop() {
+            let place = (!self.has_weights(id))
+                .then(|| self.trials.iter().position(|trial| id_of(trial) == Some(id)))
+                .flatten();
+            if let Some(place) = place.filter(|place| !lacking.contains(place)) {
+                lacking.push(place);
+                open.extend(self.identities[place].as_ref().and_then(|identity| identity.start.as_deref()));
+            }
+        }
+        lacking
+    }
+
+    pub(super) fn has_weights(&self, id: &str) -> bool {
+        self.folder.trial_file(id, "safetensors").exists()
+    }
+
+    /// Removes the weights, checkpoints and scores that nothing needs any more. Those of trials that are
+    /// not in the plan, and half-written files, go only when `is_idle` and the whole plan is done.
+    pub fn tidy(&self, is_idle: bool) {
+        let (mut weights, mut scores) = (HashSet::new(), HashSet::new());
+        for places in &self.models {
+            let (best, open) = self.contenders(places);
+            weights.extend(
+                open.iter()
+                    .copied()
+                    .chain(best.as_ref().and_then(|point| point.best_trial(self.run.monitor)))
+                    .filter_map(id_of),
+            );
+            scores.extend(
+                open.into_iter().chain(best.into_iter().flat_map(|point| point.trials)).filter_map(id_of),
+            );
+        }
+        let followers = (0..self.trials.len()).unique_by(|&place| &self.run.trials[place].starts);
+        weights.extend(followers.filter_map(|place| id_of(self.best_start(place)?)));
+        let ids = |is_done: bool| -> HashSet<&str> {
+            let all = self
+                .identities
+                .iter()
+                .zip(&self.states)
+                .filter(|(_, state)| (**state == State::Done) == is_done);
+            all.filter_map(|(identity, _)| Some(identity.as_ref()?.id.as_str())).collect()
+        };
+        let (done, unfinished) = (ids(true), ids(false));
+        let is_complete = is_idle && self.states.iter().all(|state| *state == State::Done);
+        let keeps_all_scores = self.trials.len() * self.run.data.rows[2] * size_of::<f32>() <= SCORE_BYTES;
+
+        for entry in fs::read_dir(self.folder.records()).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let (id, extension) = name.split_once('.').unwrap_or_default();
+            let is_ours = id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+            let is_settled = is_ours && (is_complete || done.contains(id)) && !unfinished.contains(id);
+            let is_spent = match extension {
+                "safetensors" => is_settled && !weights.contains(id),
+                "checkpoint" => is_settled,
+                "scores" => is_settled && !keeps_all_scores && !scores.contains(id),
+                _ => is_idle && name.starts_with(PARTIAL_PREFIX),
+            };
+            if is_spent {
+                // A file that stays only takes room.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Hands the trials that are ready to worker processes, as cores and memory allow.
+
+use std::cmp::Reverse;
+use std::collections::{HashSet, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+
+use super::machine::Seat;
+use super::messages::{Job, JobTrial, Order, Reply};
+use super::process::{Mail, Process};
+use super::{Access, Ledger, Machine, State, worker};
+use crate::data::Prepared;
+use crate::experiment::PlannedTrial;
+use crate::models::Registry;
+use crate::train::{Outcome, Status, footprint};
+
+/// What a worker takes before it holds a trial.
+const WORKER_BYTES: u64 = 150 << 20;
+/// How long workers get to save their checkpoints after an interruption.
+const GRACE: Duration = Duration::from_secs(10);
+const TIDY_EVERY: Duration = Duration::from_secs(5);
+
+/// What a sweep tells whoever shows its progress.
+pub enum Event<'a> {
+    /// How many of the wanted trials have their record.
+    Settled {
+        done: usize,
+        total: usize,
+    },
+    Started {
+        seat: usize,
+        trials: &'a [&'a PlannedTrial],
+        epochs: usize,
+    },
+    Progress {
+        seat: usize,
+        epochs: f64,
+    },
+    /// A trial has ended, or paused at a rung.
+    Ended {
+        seat: usize,
+        trial: &'a PlannedTrial,
+        outcome: &'a Outcome,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Complete,
+    Interrupted,
+}
+
+pub struct Sweep<'a> {
+    pub registry: &'a Registry,
+    pub data: &'a Prepared,
+    pub machine: &'a Machine,
+    /// The trials to train, by their place in the plan.
+    pub wanted: &'a [bool],
+    /// How the caller holds the folder. Files are removed only under exclusive access.
+    pub access: Access,
+    /// Set by a signal.
+    pub stop: &'a AtomicBool,
+}
+
+/// A trial that can train now.
+struct Ready {
+    place: usize,
+    until: Option<usize>,
+    bytes: u64,
+    /// Trials with the same one may share a stack.
+    shape: String,
+}
+
+struct Worker {
+    seat: Seat,
+    process: Option<Process>,
+    /// With the memory that it needs.
+    job: Option<(Job, u64)>,
+}
+
+impl Sweep<'_> {
+    /// Trains until no wanted trial can go on. On a failure too, every finished trial keeps its record.
+    pub fn run(&self, ledger: &mut Ledger, notify: &mut dyn FnMut(Event)) -> Result<Ending> {
+        let mut workers = self
+            .machine
+            .seats()?
+            .into_iter()
+            .map(|seat| Worker { seat, process: None, job: None })
+            .collect_vec();
+        let (sender, mail) = mpsc::channel();
+        let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
+        let (mut stopping, mut failure, mut tidied, mut has_news) = (None, None, Instant::now(), true);
+        loop {
+            if stopping.is_none() && (failure.is_some() || self.stop.load(Ordering::Relaxed)) {
+                stopping = Some(Instant::now());
+                workers
+                    .iter_mut()
+                    .filter_map(|worker| worker.process.as_mut())
+                    .for_each(|process| process.order(&Order::Stop));
+            }
+            if std::mem::take(&mut has_news) && stopping.is_none() {
+                ledger.survey();
+                if self.access == Access::Exclusive && tidied.elapsed() > TIDY_EVERY {
+                    ledger.tidy(false);
+                    tidied = Instant::now();
+                }
+                let wanted = || ledger.states.iter().zip(self.wanted).filter(|(_, wanted)| **wanted);
+                notify(Event::Settled {
+                    done: wanted().filter(|(state, _)| **state == State::Done).count(),
+                    total: wanted().count(),
+                });
+                if queue.len() < workers.len() {
+                    queue.extend(self.newly_ready(ledger, &workers, &mut started)?);
+                }
+                self.dispatch(ledger, &mut queue, &mut workers, &sender, notify)?;
+            }
+            if workers.iter().all(|worker| worker.job.is_none())
+                || stopping.is_some_and(|since| since.elapsed() > GRACE)
+            {
+                break;
+            }
+            let Ok((seat, reply)) = mail.recv_timeout(Duration::from_millis(50)) else { continue };
+            if let Some(Reply::Progress { epochs }) = reply {
+                notify(Event::Progress { seat, epochs });
+                continue;
+            }
+            has_news = true;
+            failure = failure.or(self.conclude(ledger, seat, &mut workers[seat], reply, notify).err());
+        }
+        drop(workers);
+        ledger.survey();
+        if self.access == Access::Exclusive {
+            ledger.tidy(true);
+        }
+        failure.map_or(
+            Ok(if stopping.is_some() || self.stop.load(Ordering::Relaxed) {
+                Ending::Interrupted
+            } else {
+                Ending::Complete
+            }),
+            Err,
+        )
+    }
+
+    /// Starts come first, since others wait for them, and then the largest, so that the cores finish together.
+    /// `started` holds each (id, rung) that was handed out: equal trials train once, and nothing loops.
+    fn newly_ready(
+        &self,
+        ledger: &Ledger,
+        workers: &[Worker],
+        started: &mut HashSet<(String, Option<usize>)>,
+    ) -> Result<Vec<Ready>> {
+        let plans = &ledger.run.trials;
+        let busy: HashSet<&String> = workers
+            .iter()
+            .flat_map(|worker| &worker.job)
+            .flat_map(|(job, _)| &job.trials)
+            .map(|trial| &trial.id)
+            .collect();
+        let again =
+            ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|place| (place, None));
+        let fresh = ledger.states.iter().enumerate().filter_map(|(place, state)| match state {
+            State::Ready { until } if self.wanted[place] => Some((place, *until)),
+            _ => None,
+        });
+        let mut ready = Vec::new();
+        for (place, until) in again.chain(fresh) {
+            let Some(identity) = &ledger.identities[place] else { continue };
+            let can_start = !busy.contains(&identity.id)
+                && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
+            if can_start && started.insert((identity.id.clone(), until)) {
+                let setup = plans[place].setup();
+                let bytes = footprint(self.registry, &self.data.dataset, setup, self.machine.engine())?.bytes;
+                ready.push(Ready {
+                    place,
+                    until,
+                    bytes,
+                    shape: self.machine.stack().map(|_| setup.shape()).unwrap_or_default(),
+                });
+            }
+        }
+        let starts: HashSet<usize> =
+            plans.iter().map(|plan| &plan.starts).dedup().flatten().copied().collect();
+        ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.bytes)));
+        Ok(ready)
+    }
+
+    fn dispatch(
+        &self,
+        ledger: &Ledger,
+        queue: &mut VecDeque<Ready>,
+        workers: &mut [Worker],
+        mail: &Sender<Mail>,
+        notify: &mut dyn FnMut(Event),
+    ) -> Result<()> {
+        for seat in 0..workers.len() {
+            let idle = workers.iter().filter(|worker| worker.job.is_none()).count();
+            let on_cpu = workers.iter().filter(|worker| worker.seat.gpu.is_none());
+            let taken: u64 =
+                on_cpu.flat_map(|worker| &worker.job).map(|(_, bytes)| bytes + WORKER_BYTES).sum();
+            let worker = &mut workers[seat];
+            let room = worker.seat.memory.saturating_sub(taken + WORKER_BYTES);
+            // A trial alone always gets its turn: its size was checked before the sweep.
+            if worker.job.is_some() || queue.front().is_none_or(|next| taken > 0 && next.bytes > room) {
+                continue;
+            }
+            let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
+            let trial = |ready: &Ready| {
+                let identity = ledger.identities[ready.place].clone()?;
+                Some(JobTrial {
+                    id: identity.id,
+                    start: identity.start,
+                    plan: ledger.run.trials[ready.place].clone(),
+                })
+            };
+            let job = Job {
+                data: self.data.folder.clone(),
+                results: ledger.folder.root().to_owned(),
+                gpu: worker.seat.gpu,
+                is_stacked: self.machine.stack().is_some(),
+                checkpoint_seconds: self.machine.checkpoint_seconds,
+                until: stack[0].until,
+                trials: stack.iter().filter_map(trial).collect(),
+            };
+            let trials = job.trials.iter().map(|trial| &trial.plan).collect_vec();
+            notify(Event::Started { seat, trials: &trials, epochs: trials[0].epochs() });
+            let process = worker.process.take().map_or_else(|| Process::start(seat, mail.clone()), Ok)?;
+            worker.process.insert(process).order(&Order::Train(job.clone()));
+            worker.job = Some((job, stack.iter().map(|ready| ready.bytes).sum()));
+        }
+        let threads = workers.len() / workers.iter().filter(|worker| worker.job.is_some()).count().max(1);
+        workers
+            .iter_mut()
+            .filter_map(|worker| worker.process.as_mut())
+            .for_each(|process| process.order(&Order::Threads(threads)));
+        Ok(())
+    }
+
+    /// Takes in the end of a worker's job, or of the worker.
+    fn conclude(
+        &self,
+        ledger: &mut Ledger,
+        seat: usize,
+        worker: &mut Worker,
+        reply: Option<Reply>,
+        notify: &mut dyn FnMut(Event),
+    ) -> Result<()> {
+        let trials = worker.job.take().map(|(job, _)| job.trials).unwrap_or_default();
+        let crash = match reply {
+            Some(Reply::Failed(message)) => return Err(anyhow!(message)),
+            Some(Reply::Done) => None,
+            Some(_) => return self.interrupt(),
+            None => match worker.process.take().and_then(Process::cause_of_death) {
+                Some(cause) if !self.stop.load(Ordering::Relaxed) => Some(cause),
+                _ => return self.interrupt(),
+            },
+        };
+        for trial in &trials {
+            let has_ended =
+                ledger.reread(&trial.id).is_some_and(|record| record.outcome.status != Status::Pruned);
+            if let Some(cause) = crash.clone().filter(|_| !has_ended) {
+                worker::record(ledger.folder, trial, Outcome::failed(Status::Crashed, cause))?;
+            }
+            if let Some(record) = ledger.reread(&trial.id) {
+                notify(Event::Ended { seat, trial: &trial.plan, outcome: &record.outcome });
+            }
+        }
+        Ok(())
+    }
+
+    fn interrupt(&self) -> Result<()> {
+        self.stop.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// The queue's first trial with as many of its shape as fit in `room`, leaving a fair share to the other idle seats.
+fn take_stack(queue: &mut VecDeque<Ready>, most: usize, room: u64, idle_seats: usize) -> Vec<Ready> {
+    let size = most.min(queue.len().div_ceil(idle_seats)).min((room / queue[0].bytes.max(1)) as usize);
+    let mut stack = Vec::from_iter(queue.pop_front());
+    while stack.len() < size {
+        let Some(place) =
+            queue.iter().position(|other| (&other.shape, other.until) == (&stack[0].shape, stack[0].until))
+        else {
+            break;
+        };
+        stack.extend(queue.remove(place));
+    }
+    stack
+}
