@@ -49,8 +49,9 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
     let heading = |measure: &Measure| Column::numeric(text::capitalised(&measure.title()));
     let mut columns = vec![Column::text("Run"), Column::text("Model"), heading(&valid), heading(&test)];
     columns.push(Column::text("Against the best").omitted_from(Form::Latex));
-    columns.extend(others.iter().map(heading));
-    columns.extend(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
+    let minor =
+        others.iter().map(heading).chain(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
+    columns.extend(minor.map(|column| column.omitted_from(Form::NarrowTerminal)));
     columns.push(Column::text("Chosen settings").omitted_from(Form::Latex));
 
     let mut rows = Vec::new();

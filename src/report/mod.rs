@@ -16,6 +16,7 @@ pub mod side_by_side;
 mod stats;
 mod table;
 mod tables;
+mod terminal;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -54,8 +55,11 @@ pub fn write(results: &Results) -> Result<Report> {
     let is_wanted = |output: &&Output| {
         output.declared || output.views[0].kind != Kind::Roc || run.schema.task == Task::Binary
     };
-    let figures =
-        outputs.figures.par_iter().filter(is_wanted).filter_map(|output| plots::figure(results, output));
+    let figures = outputs
+        .figures
+        .par_iter()
+        .filter(is_wanted)
+        .filter_map(|output| plots::figure(results, output, &outputs.figures));
     let advice = advice::advice(results);
     let departures = format!("Departures from {}", outputs.cite.as_deref().unwrap_or("the paper"));
     let remarks = [

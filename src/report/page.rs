@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 
 use super::figure::{self, Figure};
 use super::table::{Table, Tag};
-use super::{latex, text};
+use super::{latex, terminal, text};
 use crate::sweep::Folder;
 
 #[derive(Default, Serialize)]
@@ -87,7 +87,7 @@ impl Page {
 
     /// What a terminal shows: the tables, then the verdicts, which so stay in view.
     pub fn to_terminal(&self) -> String {
-        let tables = self.tables.iter().chain(&self.verdicts).map(Table::to_terminal);
+        let tables = self.tables.iter().chain(&self.verdicts).map(terminal::table);
         let lines =
             self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
         tables.chain([lines.map(|line| text::plain(line)).join("\n")]).join("\n\n")

@@ -150,7 +150,7 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
         let mut columns = ["Value", "Verdict"].map(Column::text).to_vec();
         columns.extend(["Ours", "Published"].map(Column::numeric));
         columns.extend([
-            Column::text("Tolerance"),
+            Column::text("Tolerance").omitted_from(Form::NarrowTerminal),
             Column::text("Shown in").omitted_from(Form::Latex),
             Column::text("Source").omitted_from(Form::Terminal),
             Column::text("Likely cause").omitted_from(Form::Latex),

@@ -1,7 +1,7 @@
-//! The one table type, and its forms for the terminal and as CSV.
+//! The one table type, and its form as CSV.
 
 use anyhow::Result;
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
+
 use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -30,12 +30,14 @@ pub struct Column {
     pub numeric: bool,
     /// A narrow form that has no room for it.
     #[serde(skip)]
-    omitted_from: Option<Form>,
+    pub omitted_from: Option<Form>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
     Terminal,
+    /// A terminal that the whole table does not fit.
+    NarrowTerminal,
     Latex,
 }
 
@@ -168,7 +170,7 @@ impl Table {
         self.clone().drop_columns(|table, at| table.columns[at].omitted_from == Some(form))
     }
 
-    fn drop_columns(mut self, is_unwanted: impl Fn(&Self, usize) -> bool) -> Self {
+    pub fn drop_columns(mut self, is_unwanted: impl Fn(&Self, usize) -> bool) -> Self {
         for at in (0..self.columns.len()).rev() {
             if is_unwanted(&self, at) {
                 self.columns.remove(at);
@@ -183,27 +185,6 @@ impl Table {
         let runs = self.columns.chunk_by(|a, b| a.group == b.group);
         let groups = runs.map(|run| (run[0].group.as_deref().unwrap_or_default(), run.len()));
         if self.columns.iter().any(|column| column.group.is_some()) { groups.collect() } else { Vec::new() }
-    }
-
-    pub fn to_terminal(&self) -> String {
-        let table = self.narrowed_for(Form::Terminal);
-        let mut drawn = comfy_table::Table::new();
-        drawn.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─').junction('─')));
-        drawn.set_content_arrangement(ContentArrangement::Dynamic);
-        drawn.set_header(
-            table.columns.iter().map(|column| column.group.iter().chain([&column.title]).join("\n")),
-        );
-        let starred = |cell: &Cell| if cell.bold { format!("*{}", cell.full()) } else { cell.full() };
-        drawn.add_rows(table.rows.iter().map(|row| row.iter().map(starred).collect_vec()));
-        for (drawn, column) in drawn.column_iter_mut().zip(&table.columns) {
-            drawn.set_padding((0, 1));
-            if column.numeric {
-                drawn.set_cell_alignment(CellAlignment::Right);
-                drawn.set_constraint(ColumnConstraint::ContentWidth);
-            }
-        }
-        let notes = table.notes.iter().map(|note| text::plain(note).replace(BOLD_MARKS, "* marks"));
-        [self.title.clone(), drawn.trim_fmt()].into_iter().chain(notes).join("\n")
     }
 
     /// Numbers are unrounded. Deviations, and the tags of numbers, get columns of their own.

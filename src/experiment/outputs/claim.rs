@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::scope::Scope;
 use super::subset::{Unmatched, distinct, same};
-use super::{EPOCH, Epoch, Margin, Measure, Split, Subset};
+use super::{Epoch, Margin, Measure, Split, Subset};
 use crate::experiment::show_value;
 
 #[derive(Clone, Debug)]
@@ -33,10 +33,16 @@ pub enum Test {
 }
 
 impl Side {
-    fn read_all(scope: &Scope, key: &str) -> Vec<Self> {
-        let side = |(list, key): (Scope, String)| match list.raw(&key)?.as_f64() {
-            Some(number) => Some(Self::Number(number)),
-            None => Some(Self::Trials { label: list.get(&key)?, subset: list.subset(&key)? }),
+    /// `model` stands for the `*` that may begin a selector.
+    fn read_all(scope: &Scope, key: &str, model: Option<&str>) -> Vec<Self> {
+        let side = |(list, key): (Scope, String)| {
+            if let Some(number) = list.raw(&key)?.as_f64() {
+                return Some(Self::Number(number));
+            }
+            let text: String = list.get(&key)?;
+            let filled = model.zip(text.strip_prefix('*')).map(|(model, rest)| format!("{model}{rest}"));
+            let label = filled.unwrap_or(text);
+            Some(Self::Trials { subset: list.select(&key, &label), label })
         };
         scope.items(key).into_iter().filter_map(side).collect()
     }
@@ -78,38 +84,74 @@ impl Claim {
     }
 
     pub(super) fn read(name: String, scope: &Scope) -> Option<Self> {
-        let forms = ["order", "improves", "close"].into_iter().filter(|form| scope.has(form));
-        let Ok(form) = forms.exactly_one() else {
-            scope
-                .allow(&["text", "y", "cause", "each", "order", "improves", "close", "by", "over", "within"]);
+        let form = Form::read(scope)?;
+        let tests = match scope.list::<String>("models") {
+            Some(models) => models.iter().flat_map(|model| form.tests(scope, Some(model))).collect(),
+            None => form.tests(scope, None),
+        };
+        let measures = scope.measures("y").unwrap_or_else(|| vec![Measure::Score(Split::Valid, None)]);
+        let text = scope.get("text").unwrap_or_else(|| name.clone());
+        let claim = Self { name, text, measure: measures[0], tests, cause: scope.get("cause") };
+        if measures.len() > 1 {
+            scope.mistake("y", "a claim is about one measure");
+        } else if !claim.measure.is_on_curve() && claim.subsets().any(|subset| subset.epoch != Epoch::Best) {
+            scope.mistake("y", Measure::NOT_ON_CURVE);
+        }
+        Some(claim)
+    }
+}
+
+/// How a claim is written.
+#[derive(Clone, Copy)]
+enum Form {
+    Order,
+    Improves,
+    Close,
+}
+
+impl Form {
+    const ALL: [Self; 3] = [Self::Order, Self::Improves, Self::Close];
+    const SHARED_KEYS: &[&str] = &["text", "y", "cause", "each", "models"];
+
+    /// The key that holds its entries, then its other keys.
+    fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Order => &["order", "by"],
+            Self::Improves => &["improves", "over", "by"],
+            Self::Close => &["close", "over", "within"],
+        }
+    }
+
+    fn read(scope: &Scope) -> Option<Self> {
+        let Ok(form) = Self::ALL.into_iter().filter(|form| scope.has(form.keys()[0])).exactly_one() else {
+            scope.allow(&[Self::SHARED_KEYS, &Self::ALL.map(Self::keys).concat()].concat());
             scope.mistake("order", "a claim needs exactly one of `order`, `improves` and `close`");
             return None;
         };
-        let own_keys: &[&str] = match form {
-            "order" => &["by"],
-            "improves" => &["by", "over"],
-            _ => &["over", "within"],
+        scope.allow(&[Self::SHARED_KEYS, form.keys()].concat());
+        let (key, has_over) = (form.keys()[0], scope.has("over"));
+        let lacking = match (form, scope.items(key).len()) {
+            (Self::Order, ..2) => "at least two entries, the best first",
+            (Self::Improves, _) if !has_over => "`over`, the setting that rises",
+            (Self::Close, _) if !scope.has("within") => "`within`, the largest difference allowed",
+            (Self::Close, ..2) if !has_over => "`over`, or at least two entries",
+            _ => return Some(form),
         };
-        scope.allow(&[&["text", "y", "cause", "each", form], own_keys].concat());
+        scope.mistake(key, format!("this needs {lacking}"));
+        Some(form)
+    }
+
+    fn tests(self, scope: &Scope, model: Option<&str>) -> Vec<Test> {
         // Under `order` a rank may hold several sides; the other forms have one rank.
-        let ranks = match form {
-            "order" => scope.items(form).iter().map(|(list, key)| Side::read_all(list, key)).collect(),
-            _ => vec![Side::read_all(scope, form)],
+        let ranks: Vec<Vec<Side>> = match self {
+            Self::Order => {
+                scope.items("order").iter().map(|(list, key)| Side::read_all(list, key, model)).collect()
+            }
+            _ => vec![Side::read_all(scope, self.keys()[0], model)],
         };
         let all = Subset::of(ranks.iter().flatten().filter_map(Side::subset).flat_map(|s| s.trials.clone()));
         let over = scope.setting_key("over", &all);
-        let by = scope.get("by").unwrap_or(Margin::Absolute(0.0));
-        let within = scope.get("within");
-        let (needed, is_there) = match form {
-            "order" => ("at least two entries, the best first", ranks.len() > 1),
-            "improves" => ("`over`, the setting that rises", scope.has("over")),
-            _ if !scope.has("within") => ("`within`, the largest difference allowed", false),
-            _ => ("`over`, or at least two entries", scope.has("over") || scope.items(form).len() > 1),
-        };
-        if !is_there {
-            scope.mistake(form, format!("this needs {needed}"));
-        }
-
+        let [by, within] = ["by", "within"].map(|key| scope.get(key).unwrap_or(Margin::Absolute(0.0)));
         let beats =
             |winner: &Side, loser: &Side| Test::Beats { winner: winner.clone(), loser: loser.clone(), by };
         let spread =
@@ -117,28 +159,20 @@ impl Claim {
         let mut tests = Vec::new();
         for ranks in cases(ranks, scope.setting_key("each", &all), scope) {
             let sides = ranks.iter().flatten();
-            match form {
-                "order" => {
+            match self {
+                Self::Order => {
                     let pairs = ranks.windows(2).flat_map(|pair| pair[0].iter().cartesian_product(&pair[1]));
                     tests.extend(pairs.map(|(winner, loser)| beats(winner, loser)));
                 }
-                "improves" => {
+                Self::Improves => {
                     for steps in sides.map(spread) {
                         tests.extend(steps.windows(2).map(|pair| beats(&pair[1], &pair[0])));
                     }
                 }
-                _ => tests.push(Test::Close { sides: sides.flat_map(spread).collect(), within: within? }),
+                Self::Close => tests.push(Test::Close { sides: sides.flat_map(spread).collect(), within }),
             }
         }
-        let measures = scope.measures("y").unwrap_or_else(|| vec![Measure::Score(Split::Valid, None)]);
-        let text = scope.get("text").unwrap_or_else(|| name.clone());
-        let claim = Self { name, text, measure: measures[0], tests, cause: scope.get("cause") };
-        if measures.len() > 1 {
-            scope.mistake("y", "a claim is about one measure");
-        } else if !claim.measure.is_on_curve() && claim.subsets().any(|subset| subset.epoch != Epoch::Best) {
-            scope.mistake("y", format!("only training and validation scores are kept for each {EPOCH}"));
-        }
-        Some(claim)
+        tests
     }
 }
 

@@ -43,6 +43,8 @@ pub enum Measure {
 }
 
 impl Measure {
+    pub(super) const NOT_ON_CURVE: &str = "only training and validation scores are kept for each epoch";
+
     const COSTS: [(Self, &str, &str); 6] = [
         (Self::Parameters, "parameters", "parameters"),
         (Self::TrainSeconds, "train_seconds", "training time (s)"),

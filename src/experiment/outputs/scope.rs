@@ -104,11 +104,12 @@ impl<'a> Scope<'a> {
 
     /// The trials that the selector under `key` names.
     pub fn subset(&self, key: &str) -> Option<Subset> {
-        let text: String = self.get(key)?;
-        Some(Subset::parse(&text, self.plan).unwrap_or_else(|why| {
-            self.unmatched(key, why);
-            Subset::default()
-        }))
+        Some(self.select(key, &self.get::<String>(key)?))
+    }
+
+    /// The trials that `selector` names, with any mistake recorded at `key`.
+    pub fn select(&self, key: &str, selector: &str) -> Subset {
+        Subset::parse(selector, self.plan).map_err(|why| self.unmatched(key, why)).unwrap_or_default()
     }
 
     /// The name under `key`, if it is a setting of one of these trials.

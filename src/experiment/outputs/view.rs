@@ -54,6 +54,8 @@ pub enum Scale {
 pub struct Series {
     pub label: String,
     pub subset: Subset,
+    /// Whether the file gave the label. Series with the same given label are one model to a reader.
+    pub is_named: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,6 +87,11 @@ pub struct View {
 }
 
 impl Output {
+    /// Every series and reference line.
+    pub fn series(&self) -> impl Iterator<Item = &Series> {
+        self.views.iter().flat_map(|view| view.series.iter().chain(&view.lines))
+    }
+
     pub(super) fn table(name: String, scope: &Scope, paper: &Paper) -> Self {
         scope.allow(TABLE_KEYS);
         let view = View::read(scope, paper, Split::Test);
@@ -127,28 +134,32 @@ impl Output {
 }
 
 impl Series {
+    fn unnamed(label: String, subset: Subset) -> Self {
+        Self { label, subset, is_named: false }
+    }
+
     /// One for each entry under `[models]`.
     pub(super) fn of_models(plan: &[PlannedTrial]) -> Vec<Self> {
         let models = plan.iter().filter(|trial| !trial.automatic).map(|trial| &trial.model).unique();
-        models.map(|model| Self { label: model.clone(), subset: Subset::of_model(model, plan) }).collect()
+        models.map(|model| Self::unnamed(model.clone(), Subset::of_model(model, plan))).collect()
     }
 
     /// Reads a selector, a list of them, or a table of them by label.
     fn read(scope: &Scope, key: &str) -> Option<Vec<Self>> {
         if scope.raw(key)?.is_object() {
             let table = scope.table(key);
-            let labelled = |label: String| Some(Self { subset: table.subset(&label)?, label });
+            let labelled =
+                |label: String| Some(Self { subset: table.subset(&label)?, label, is_named: true });
             return Some(table.keys().into_iter().filter_map(labelled).collect());
         }
-        let plain =
-            |(list, key): (Scope, String)| Some(Self { label: list.get(&key)?, subset: list.subset(&key)? });
+        let plain = |(list, key): (Scope, String)| Some(Self::unnamed(list.get(&key)?, list.subset(&key)?));
         Some(scope.items(key).into_iter().filter_map(plain).collect())
     }
 
     fn split(self, key: &str, is_alone: bool, plan: &[PlannedTrial]) -> Vec<Self> {
         let part = |(value, subset): (Value, Subset)| {
             let value = value.as_str().map_or_else(|| format!("{key}={value}"), str::to_owned);
-            Self { label: if is_alone { value } else { format!("{} {value}", self.label) }, subset }
+            Self::unnamed(if is_alone { value } else { format!("{} {value}", self.label) }, subset)
         };
         let parts = self.subset.split(key, plan).into_iter().map(part).collect_vec();
         if parts.is_empty() { vec![self] } else { parts }
@@ -281,7 +292,7 @@ impl View {
         let over_epochs = self.key.as_deref() == Some(EPOCH);
         let reads_curves = over_epochs || self.subsets().any(|subset| subset.epoch != Epoch::Best);
         let off_curve = self.y.iter().any(|measure| !measure.is_on_curve());
-        refuse(reads_curves && off_curve, "y", "only training and validation scores are kept for each epoch");
+        refuse(reads_curves && off_curve, "y", Measure::NOT_ON_CURVE);
         let counted =
             self.labels.as_ref().is_none_or(|labels| scope.has("at") && labels.len() == self.at.len());
         refuse(!counted, "labels", "give one label for each value of `at`");

@@ -15,12 +15,11 @@ use super::{published, tables};
 use crate::experiment::outputs::{Kind, Measure, Output, Series, Subset, View};
 use crate::sweep::{Results, Trial};
 
-/// `None` for a standard figure with nothing to show.
-pub fn figure(results: &Results, output: &Output) -> Option<Figure> {
+/// One of `figures`; `None` for a standard figure with nothing to show.
+pub fn figure(results: &Results, output: &Output, figures: &[Output]) -> Option<Figure> {
     let plan = &results.run.trials;
     let models = plan.iter().sorted_by_key(|trial| trial.automatic).map(|trial| trial.model.as_str());
-    let series = output.views.iter().flat_map(|view| view.series.iter().chain(&view.lines));
-    let series = series.map(|series| (series.label.as_str(), model(results, series))).unique().collect_vec();
+    let series = output.series().map(|series| identity(results, series, figures)).unique().collect_vec();
     let looks = Palette::new(models).looks(&series.iter().map(|(_, model)| *model).collect_vec());
     let baselines = output.views.iter().flat_map(|view| &view.published).filter(|entry| entry.ours.is_none());
     let baselines = baselines.map(|entry| entry.label.as_str()).unique().collect_vec();
@@ -28,7 +27,7 @@ pub fn figure(results: &Results, output: &Output) -> Option<Figure> {
 
     let mut panels = Vec::new();
     for view in &output.views {
-        let plot = Plot { results, view, looks: &looks, baselines: &baselines, notes: &notes };
+        let plot = Plot { results, view, figures, looks: &looks, baselines: &baselines, notes: &notes };
         let measures = view.y.iter().map(|measure| measure.or(results.run.monitor)).unique();
         panels.extend(match view.kind {
             Kind::Lines | Kind::Dots | Kind::Bars | Kind::Scatter => {
@@ -53,14 +52,18 @@ pub fn figure(results: &Results, output: &Output) -> Option<Figure> {
     Some(Figure { name, title, panels, notes: notes.unique().collect() }.with_shared_ranges())
 }
 
-fn model<'a>(results: &'a Results, series: &Series) -> &'a str {
-    series.subset.trials.first().map_or("", |&trial| &results.run.trials[trial].model)
+/// A series' label, and the model whose colour it takes: that of the first series to be given this label.
+fn identity<'a>(results: &'a Results, series: &'a Series, figures: &[Output]) -> (&'a str, &'a str) {
+    let is_namesake = |other: &&Series| series.is_named && other.is_named && other.label == series.label;
+    let first = figures.iter().flat_map(Output::series).find(is_namesake).unwrap_or(series);
+    (&series.label, first.subset.trials.first().map_or("", |&trial| &results.run.trials[trial].model))
 }
 
 /// One view of a figure, with what its panels share.
 struct Plot<'a> {
     results: &'a Results,
     view: &'a View,
+    figures: &'a [Output],
     /// By label and model.
     looks: &'a [((&'a str, &'a str), Look)],
     baselines: &'a [&'a str],
@@ -69,7 +72,7 @@ struct Plot<'a> {
 
 impl<'a> Plot<'a> {
     fn look(&self, series: &Series) -> Look {
-        let key = (series.label.as_str(), model(self.results, series));
+        let key = identity(self.results, series, self.figures);
         self.looks.iter().find(|(own, _)| *own == key).map_or(Look::NEUTRAL, |(_, look)| *look)
     }
 

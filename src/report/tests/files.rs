@@ -99,6 +99,17 @@ fn a_figure_shows_the_mean_over_seeds_of_the_best_other_settings() {
 }
 
 #[test]
+fn a_label_keeps_its_colour_when_another_entry_stands_behind_it() {
+    let figures =
+        "figures.a.series = { FM = 'fm' }\nfigures.b.series = { FM = 'twin' }\nfigures.c.series = 'twin'";
+    let fixture = Fixture::new(Task::Regression, plan(), figures);
+    fixture.report();
+    let has_fms_colour =
+        ["a", "b", "c"].map(|name| fixture.text(&format!("figures/{name}.svg")).contains("#D55E00"));
+    assert_eq!(has_fms_colour, [true, true, false]);
+}
+
+#[test]
 fn a_run_with_no_finished_or_no_good_trial_still_gets_a_report() {
     for (status, said) in [(None, "still to run"), (Some(Status::Diverged), "is marked diverged")] {
         let mut fixture = Fixture::new(Task::Binary, plan(), include_str!("gallery.toml"));

@@ -91,6 +91,8 @@ fn a_claim_holds_fails_or_lies_within_noise() {
         ("order = ['fm', 'fm dropout=0']\neach = 'dropout'", "fails"),
         ("order = ['fm', 'lr']\nby = '5%'", "holds"),
         ("order = ['fm', 'lr']\nby = 0.3", "fails"),
+        ("order = ['* dropout=0.2', '* dropout=0.6']\nmodels = ['fm', 'nfm']", "holds"),
+        ("order = ['*', 'fm']\nmodels = ['nfm', 'lr']", "fails"),
         ("order = ['nfm epoch=10', 'nfm epoch=2']", "holds"),
         ("order = ['nfm epoch=1000', 'lr']", "not checked"),
         ("improves = 'nfm'\nover = 'embedding_size'", "holds"),

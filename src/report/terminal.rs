@@ -1,0 +1,72 @@
+//! A table as text, fitted to the terminal.
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle, Width};
+use itertools::Itertools;
+
+use super::table::{BOLD_MARKS, Cell, Form, Table};
+use super::text;
+
+/// Text is not wrapped to fewer characters than this.
+const NARROWEST: u16 = 18;
+
+pub fn table(table: &Table) -> String {
+    fitted(table, comfy_table::Table::new().width())
+}
+
+/// With no `width`, as in a pipe, every column is shown and nothing is wrapped.
+fn fitted(table: &Table, width: Option<u16>) -> String {
+    let mut table = table.narrowed_for(Form::Terminal);
+    let drawn = loop {
+        let (mut drawn, least) = layout(&table);
+        let spare =
+            table.columns.iter().rposition(|column| column.omitted_from == Some(Form::NarrowTerminal));
+        match (width, spare) {
+            (Some(width), _) if least <= usize::from(width) => {
+                drawn.set_width(width).set_content_arrangement(ContentArrangement::Dynamic);
+                break drawn;
+            }
+            (Some(_), Some(spare)) => table = table.drop_columns(|_, at| at == spare),
+            _ => break drawn,
+        }
+    };
+    let notes = table.notes.iter().map(|note| text::plain(note).replace(BOLD_MARKS, "* marks"));
+    [table.title.clone(), drawn.trim_fmt()].into_iter().chain(notes).join("\n")
+}
+
+/// The table, and the least width that it can be wrapped to.
+fn layout(table: &Table) -> (comfy_table::Table, usize) {
+    let mut drawn = comfy_table::Table::new();
+    drawn.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─').junction('─')));
+    drawn
+        .set_header(table.columns.iter().map(|column| column.group.iter().chain([&column.title]).join("\n")));
+    let starred = |cell: &Cell| if cell.bold { format!("*{}", cell.full()) } else { cell.full() };
+    drawn.add_rows(table.rows.iter().map(|row| row.iter().map(starred).collect_vec()));
+    let (widths, mut total) = (drawn.column_max_content_widths(), 0);
+    for ((drawn, column), width) in drawn.column_iter_mut().zip(&table.columns).zip(widths) {
+        let least = if column.numeric { width } else { width.min(NARROWEST) } + 1;
+        drawn.set_padding((0, 1)).set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
+        drawn.set_cell_alignment(if column.numeric { CellAlignment::Right } else { CellAlignment::Left });
+        total += usize::from(least) + 1;
+    }
+    (drawn, total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::table::Column;
+
+    #[test]
+    fn a_narrow_terminal_wraps_text_and_then_drops_minor_columns_but_never_splits_a_number() {
+        let minor = Column::numeric("Parameters").omitted_from(Form::NarrowTerminal);
+        let columns = vec![Column::text("Settings"), Column::numeric("Score"), minor];
+        let row =
+            vec![Cell::text("dropout=0.5 hidden=[64] l2=0.1"), Cell::number(0.25, 8), Cell::number(7.0, 0)];
+        let table = Table::new("a", "A", columns, vec![row]);
+        for (width, has_minor) in [(50, true), (36, false)] {
+            let text = fitted(&table, Some(width));
+            assert!(text.lines().all(|line| line.chars().count() <= width.into()), "{text}");
+            assert!(text.contains("0.25000000") && text.contains("Parameters") == has_minor, "{text}");
+        }
+    }
+}
