@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
+from scipy import stats  # type: ignore
+from statsmodels.stats.multitest import multipletests  # type: ignore
 
 Array = NDArray[np.float64]
 ROWS = 300

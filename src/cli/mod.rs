@@ -2,6 +2,7 @@
 
 mod cluster;
 mod progress;
+mod report;
 pub mod run;
 mod signals;
 
@@ -24,6 +25,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::RunArguments),
+    Report(report::ReportArguments),
     #[command(hide = true)]
     Worker,
     /// One task of a job array, or the report's job when there is no number.
@@ -38,6 +40,7 @@ enum Command {
 pub fn main(registry: &Registry) -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::execute(registry, &arguments),
+        Command::Report(arguments) => report::execute(&arguments),
         Command::Worker => signals::watch()
             .map(|stop| crate::sweep::worker::serve(registry, stop))
             .map(|()| ExitCode::SUCCESS),

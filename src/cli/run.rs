@@ -9,6 +9,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::progress::Progress;
+use super::report::present;
 use super::{cluster, note, show, signals};
 use crate::data::{self, Dataset, Prepared, Schema, Summary};
 use crate::experiment::source::Source;
@@ -231,9 +232,7 @@ pub(super) fn train(
 pub(super) fn conclude(folder: &Folder, wanted: &[bool], ending: Ending, check: bool) -> Result<ExitCode> {
     let results = Results::load(folder.root())?;
     let report = report::write(&results)?;
-    show(&report.terminal);
-    report.advice.iter().for_each(|advice| note(&format!("advice: {advice}")));
-    show(&format!("\nReport: {}", folder.root().join("report.html").display()));
+    present(&report, folder);
 
     let statuses = results
         .trials

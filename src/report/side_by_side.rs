@@ -8,12 +8,12 @@ use super::leaderboard::{self, Entry};
 use super::page::Page;
 use super::reading::Reading;
 use super::table::{Cell, Column, Table};
-use super::{provenance, text, trials};
+use super::{Report, provenance, text, trials};
 use crate::experiment::outputs::{Measure, Split};
 use crate::sweep::{Folder, Results};
 
-/// Writes a comparison of named runs into `folder`, and returns its text for the terminal.
-pub fn write(runs: &[(String, Results)], folder: &Folder) -> Result<String> {
+/// Writes a comparison of named runs into `folder`.
+pub fn write(runs: &[(String, Results)], folder: &Folder) -> Result<Report> {
     let entries = runs.iter().flat_map(|(name, results)| leaderboard::entries(results, name)).collect_vec();
     let models = entries.iter().map(|entry| entry.model).unique().collect_vec();
     let mut page = Page {
@@ -56,7 +56,7 @@ pub fn write(runs: &[(String, Results)], folder: &Folder) -> Result<String> {
     let distinct = runs.iter().map(|(_, results)| &results.run).unique_by(|run| &run.data_fingerprint);
     page.data = distinct.map(provenance::data).collect();
     page.write(folder)?;
-    Ok(page.to_terminal())
+    Ok(Report { terminal: page.to_terminal(), advice: Vec::new(), check_failed: false })
 }
 
 fn find<'a>(entries: &'a [Entry<'a>], run: &str, model: &str) -> Option<&'a Entry<'a>> {

@@ -2,6 +2,7 @@
 
 mod experiments;
 mod faults;
+mod report;
 mod run;
 mod search;
 mod slurm;
