@@ -10,26 +10,26 @@ macro_rules! vectorized {
     (|$simd:ident| $body:expr) => {
         match pulp::Arch::new() {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-            pulp::Arch::V4($simd) => pulp::Simd::vectorize(
+            pulp::Arch::V4($simd) => $crate::ops::simd::with_features(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
+            pulp::Arch::V3($simd) => $crate::ops::simd::with_features(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "aarch64")]
-            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
+            pulp::Arch::Neon($simd) => $crate::ops::simd::with_features(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             _ => {
                 let $simd = pulp::Scalar;
-                pulp::Simd::vectorize(
+                $crate::ops::simd::with_features(
                     $simd,
                     #[inline(always)]
                     || $body,
@@ -66,6 +66,12 @@ macro_rules! spans {
             $body;
         }
     }};
+}
+
+/// Asking for `FnOnce` matters: any other closure is called through a shim that is not inlined.
+#[inline(always)]
+pub fn with_features<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
 }
 
 #[inline(always)]

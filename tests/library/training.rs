@@ -35,6 +35,7 @@ fn batch_norm_survives_257_rows_in_batches_of_256_and_every_row_is_scored() {
 #[test]
 fn one_positive_in_a_thousand_rows_trains_in_batches_of_four() {
     let mut data = one_hot(1000, Task::Binary);
+    data.schema.label_mean = 0.001;
     for split in [&mut data.train, &mut data.valid, &mut data.test] {
         split.labels = (0..1000).map(|row| f32::from(row == 7)).collect::<Vec<_>>().into();
     }
