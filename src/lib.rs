@@ -10,5 +10,6 @@ pub mod files;
 pub mod models;
 pub mod ops;
 pub mod report;
+mod suggest;
 pub mod sweep;
 pub mod train;

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::labels::LabelRule;
 use super::store::Shape;
-use super::{ColumnSummary, DataSpec, Field, Layout, Rows, cache, inputs, sparse};
+use super::{ColumnSummary, DataSpec, Field, Layout, Rows, cache, inputs, sparse, table};
 use crate::files::Versioned;
 
 pub(super) const ENCODER_FILE: &str = "columns.json";
@@ -29,12 +29,20 @@ impl Versioned for Encoder {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Features {
     Sparse(sparse::Vocabulary),
+    Table(table::Columns),
 }
 
 /// What a format's reader leaves, beside the three splits that it wrote.
 pub(super) struct Built {
     pub encoder: Encoder,
     pub shapes: [Shape; 3],
+    pub notes: Vec<String>,
+}
+
+/// What encoding new rows leaves, beside the rows that it wrote.
+pub(super) struct Applied {
+    pub shape: Shape,
+    pub is_labelled: bool,
     pub notes: Vec<String>,
 }
 
@@ -65,6 +73,7 @@ pub struct Encoded {
     /// Whether every row has a label.
     pub is_labelled: bool,
     pub columns: Vec<ColumnSummary>,
+    pub notes: Vec<String>,
     _folder: TempDir,
 }
 
@@ -79,31 +88,35 @@ impl Encoder {
         let inputs = inputs::listed(data, Path::new(""))?;
         let folder = cache::scratch()?;
         let (scratch, stem) = (folder.path(), folder.path().join("rows"));
-        let (shape, is_labelled) = match &self.features {
+        let Applied { shape, is_labelled, notes } = match &self.features {
+            Features::Table(columns) => columns.apply(self.label, data, &inputs, &stem)?,
             Features::Sparse(vocabulary) => {
                 sparse::apply(vocabulary, self.label, &inputs, data.encoding.as_deref(), &stem, scratch)?
             }
         };
         let rows = shape.open(&stem)?;
-        Ok(Encoded { columns: self.summarise(&[&rows]), rows, is_labelled, _folder: folder })
+        Ok(Encoded { columns: self.summarise(&[&rows]), rows, is_labelled, notes, _folder: folder })
     }
 
     /// Each feature's column and meaning, in the features' order.
     pub fn slots(&self) -> Box<dyn Iterator<Item = (&str, Slot)> + '_> {
         match &self.features {
             Features::Sparse(vocabulary) => Box::new(vocabulary.slots()),
+            Features::Table(columns) => Box::new(columns.slots()),
         }
     }
 
     pub(super) fn fields(&self) -> Result<Vec<Field>, String> {
         match &self.features {
             Features::Sparse(vocabulary) => vocabulary.fields(),
+            Features::Table(columns) => Ok(columns.fields()),
         }
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {
         match &self.features {
             Features::Sparse(vocabulary) => vocabulary.blocks(),
+            Features::Table(columns) => columns.blocks(),
         }
     }
 

@@ -18,6 +18,7 @@ mod spill;
 mod split;
 mod store;
 mod synthetic;
+mod table;
 mod text;
 
 pub use array::Array;
@@ -25,3 +26,4 @@ pub use dataset::{ColumnSummary, Dataset, Field, Layout, Rows, Schema, SourceFil
 pub use encoder::{Encoded, Encoder, Slot};
 pub use prepare::{Prepared, prepare};
 pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request};
+pub use table::{ColumnSurvey, Survey, survey};

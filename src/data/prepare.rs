@@ -10,7 +10,9 @@ use itertools::Itertools;
 use super::encoder::{Built, ENCODER_FILE};
 use super::inputs::{self, Input};
 use super::known::{self, Known};
-use super::{Dataset, Format, Request, Rows, Schema, SourceFile, Summary, cache, checks, sparse, store};
+use super::{
+    Dataset, Format, Request, Rows, Schema, SourceFile, Summary, cache, checks, sparse, store, table,
+};
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
@@ -112,7 +114,10 @@ fn build(
                 folder,
             )?
         }
-        Format::Csv | Format::Parquet => bail!("{} is not libFM text", inputs[0].path.display()),
+        Format::Csv | Format::Parquet => {
+            ensure!(data.fields.is_none(), "data.fields is for libFM text, and {name} is a table");
+            table::build(request, inputs, folder)?
+        }
     };
     let mut stored = encoder.to_json()?;
     stored.push(b'\n');

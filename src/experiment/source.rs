@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml_edit::{Document, Item};
 
+pub use crate::suggest::suggestion;
+
 /// A parsed file with its `--set` overrides applied. Paths into it are keys, or indices written as text.
 pub struct Source {
     pub path: PathBuf,
@@ -174,21 +176,6 @@ pub(super) fn to_json(value: toml::Value) -> Value {
         toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
         toml::Value::Table(table) => to_map(table).into(),
         date_or_not_finite => date_or_not_finite.to_string().into(),
-    }
-}
-
-/// The remedy for a name that is not among `valid`: the nearest one, or else all of them.
-pub fn suggestion<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    let valid: Vec<&str> = valid.into_iter().collect();
-    let name = name.to_lowercase();
-    let likeness = |candidate: &str| {
-        let floor = if name.len() > 3 && candidate.ends_with(&name) { 0.9 } else { 0.0 };
-        strsim::jaro_winkler(&name, &candidate.to_lowercase()).max(floor)
-    };
-    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("the valid names are {}", valid.join(", ")),
-        None => "there is none to choose from".to_owned(),
     }
 }
 

@@ -8,11 +8,11 @@ use std::path::Path;
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::encoder::{Built, Encoder, Features};
+use super::encoder::{Applied, Built, Encoder, Features};
 use super::inputs::Input;
 use super::labels::LabelRule;
 use super::split::{self, Method};
-use super::store::{SPLIT_NAMES, Shape};
+use super::store::SPLIT_NAMES;
 use super::{DataSpec, Format, checks};
 pub use read::detect;
 pub use vocabulary::Vocabulary;
@@ -45,7 +45,7 @@ pub fn build(
     Ok(Built { encoder: Encoder { label, features: Features::Sparse(vocabulary) }, shapes, notes })
 }
 
-/// Encodes new rows, and says whether they all have labels.
+/// Encodes new rows.
 pub fn apply(
     vocabulary: &Vocabulary,
     label: LabelRule,
@@ -53,8 +53,9 @@ pub fn apply(
     encoding: Option<&str>,
     stem: &Path,
     scratch: &Path,
-) -> Result<(Shape, bool)> {
+) -> Result<Applied> {
     let staged = read::stage(inputs, vocabulary.format, encoding, false, scratch)?;
     let rows: Vec<u32> = (0..u32::try_from(staged.labels.len())?).collect();
-    Ok((vocabulary.write(&staged, &rows, label, stem)?, !staged.labels.iter().any(|label| label.is_nan())))
+    let is_labelled = !staged.labels.iter().any(|label| label.is_nan());
+    Ok(Applied { shape: vocabulary.write(&staged, &rows, label, stem)?, is_labelled, notes: Vec::new() })
 }
