@@ -52,6 +52,7 @@ pub fn preview(
         fields: Ok(Vec::new()),
         vocabulary: String::new(),
         label_range: (0.0, 0.0),
+        label_deviation: 1.0,
         label_mean: 0.0,
     };
     let last = Run::load(&folder.run_file()).ok();

@@ -1,10 +1,16 @@
 //! Arguments, progress and messages. Results go to standard output, and all else to standard error.
 
 mod cluster;
+mod compare;
+mod data;
+mod explain;
+mod export;
+mod predict;
 mod progress;
 mod report;
 pub mod run;
 mod signals;
+mod trained;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -26,6 +32,11 @@ struct Arguments {
 enum Command {
     Run(run::RunArguments),
     Report(report::ReportArguments),
+    Compare(compare::CompareArguments),
+    Predict(predict::PredictArguments),
+    Explain(explain::ExplainArguments),
+    Export(export::ExportArguments),
+    Data(data::DataArguments),
     #[command(hide = true)]
     Worker,
     /// One task of a job array, or the report's job when there is no number.
@@ -41,6 +52,11 @@ pub fn main(registry: &Registry) -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::execute(registry, &arguments),
         Command::Report(arguments) => report::execute(&arguments),
+        Command::Compare(arguments) => compare::execute(registry, &arguments),
+        Command::Predict(arguments) => predict::execute(registry, &arguments).map(|()| ExitCode::SUCCESS),
+        Command::Explain(arguments) => explain::execute(registry, &arguments).map(|()| ExitCode::SUCCESS),
+        Command::Export(arguments) => export::execute(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Data(arguments) => data::execute(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Worker => signals::watch()
             .map(|stop| crate::sweep::worker::serve(registry, stop))
             .map(|()| ExitCode::SUCCESS),

@@ -150,10 +150,17 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
     let prepared = data::prepare(&experiment.request, &note)?;
     experiment.check(registry, &prepared.dataset, &wanted, machine.engine(), memory.unwrap_or(u64::MAX))?;
     let Dataset { schema, summary, fingerprint, .. } = &prepared.dataset;
+    if experiment.request.data.name.is_none() {
+        note(&report::terminal::table(&super::data::summary_table(summary)));
+    }
+    let vectors = experiment.vectors(&prepared, &note)?;
     let run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
     folder.claim(&["run.json", "trials.csv", "report.html", "report.md"])?;
     let lock = folder.lock(Access::Exclusive)?;
     folder.keep_data(&prepared)?;
+    vectors
+        .into_iter()
+        .try_for_each(|(checksum, weights)| weights.save(&folder.vectors_file(checksum, schema)))?;
     run.save(&folder.run_file())?;
     let mut ledger = Ledger::new(&folder, &run, vec![true; wanted.len()]);
     ledger.retry_crashed();

@@ -40,6 +40,8 @@ pub struct Schema {
     pub label_range: (f32, f32),
     /// The weighted mean of the training labels.
     pub label_mean: f32,
+    /// Their weighted standard deviation.
+    pub label_deviation: f32,
 }
 
 /// Where each row's entries lie.
@@ -73,6 +75,14 @@ impl Rows {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The field of an entry of `features`, if the schema has fields.
+    pub fn field(&self, entry: usize) -> Option<u16> {
+        match &self.layout {
+            Layout::Fixed(width) => Some((entry % width) as u16),
+            Layout::Ragged { fields, .. } => fields.as_ref().map(|fields| fields[entry]),
+        }
     }
 
     /// The places of a row's entries in `features` and `values`.

@@ -67,6 +67,22 @@ pub enum Slot {
     Number,
 }
 
+impl Slot {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Value(_) => "value",
+            Self::Unseen => "unseen",
+            Self::Missing => "missing",
+            Self::Number => "number",
+        }
+    }
+
+    /// Empty for all but a value.
+    pub fn value(&self) -> &str {
+        if let Self::Value(text) = self { text } else { "" }
+    }
+}
+
 /// New rows, encoded as the training rows were.
 pub struct Encoded {
     pub rows: Rows,

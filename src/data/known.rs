@@ -85,6 +85,10 @@ impl Known {
         Ok(chosen.map_or_else(|| cache::root().map(|root| root.join("data")), Ok)?.join(self.name))
     }
 
+    pub fn terms_of_use(&self) -> String {
+        format!("Terms of use of {}: {}", self.name, self.terms)
+    }
+
     /// Whether it can be used with no download.
     pub fn is_present(&self, data_dir: Option<&Path>) -> Result<bool> {
         let folder = self.folder(data_dir)?;
@@ -108,7 +112,7 @@ impl Known {
         let missing =
             names.iter().zip(blob_ids).filter(|(name, _)| local(&folder, name).is_none()).collect_vec();
         if !missing.is_empty() {
-            notify(&format!("Terms of use of {}: {}", self.name, self.terms));
+            notify(&self.terms_of_use());
         }
         for (at, (name, blob_id)) in missing.iter().enumerate() {
             notify(&format!("Downloading {source}/{name}"));

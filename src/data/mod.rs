@@ -22,8 +22,9 @@ mod table;
 mod text;
 
 pub use array::Array;
+pub use cache::checksum;
 pub use dataset::{ColumnSummary, Dataset, Field, Layout, Rows, Schema, SourceFile, Summary, Task};
 pub use encoder::{Encoded, Encoder, Slot};
 pub use prepare::{Prepared, prepare};
 pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request};
-pub use table::{ColumnSurvey, Survey, survey};
+pub use table::{ColumnSurvey, Survey, VECTOR_KEYS, Vectors, survey};

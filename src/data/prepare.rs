@@ -16,7 +16,7 @@ use super::{
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 1;
+const ENCODING_VERSION: u32 = 2;
 
 #[derive(Debug)]
 pub struct Prepared {
@@ -128,14 +128,20 @@ fn build(
         train.labels.iter().copied().minmax().into_option().context("no row is left to train on")?;
     ensure!(low < high, "every training row has the label {low}, so there is nothing to learn");
     let mut vocabulary = blake3::Hasher::new();
-    encoder.slots().for_each(|slot| _ = vocabulary.update(format!("{slot:?}").as_bytes()));
+    for (column, slot) in encoder.slots() {
+        [column, slot.kind(), slot.value()]
+            .iter()
+            .for_each(|part| _ = vocabulary.update(part.as_bytes()).update(&[0xff]));
+    }
+    let mean = mean_of_labels(&train, |label| label);
     let schema = Schema {
         task: encoder.label.task,
         feature_count: encoder.blocks().iter().map(|block| block.features.end).max().unwrap_or(0),
         fields: encoder.fields(),
         vocabulary: vocabulary.finalize().to_hex()[..32].to_owned(),
         label_range: (low, high),
-        label_mean: mean_label(&train),
+        label_mean: mean as f32,
+        label_deviation: mean_of_labels(&train, |label| (label - mean).powi(2)).sqrt() as f32,
     };
     let origin = known
         .map(|known| known.notes(inputs.iter().map(|input| &input.path)))
@@ -152,8 +158,8 @@ fn build(
     store::seal(folder, schema, summary, shapes)
 }
 
-fn mean_label(rows: &Rows) -> f32 {
+fn mean_of_labels(rows: &Rows, term: impl Fn(f64) -> f64) -> f64 {
     let weight = |row: usize| rows.weights.as_ref().map_or(1.0, |weights| f64::from(weights[row]));
-    let total: f64 = (0..rows.len()).map(|row| weight(row) * f64::from(rows.labels[row])).sum();
-    (total / (0..rows.len()).map(weight).sum::<f64>()) as f32
+    let total: f64 = (0..rows.len()).map(|row| weight(row) * term(rows.labels[row].into())).sum();
+    total / (0..rows.len()).map(weight).sum::<f64>()
 }

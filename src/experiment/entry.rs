@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::search::{Choice, HalvingSpec, Range, Space};
 use super::source::{Source, plain_words, suggestion};
+use super::vectors::EMBEDDINGS;
 use crate::models::{Count, Registered, Registry, Settings, to_settings};
 use crate::train::{Protocol, TrainSettings};
 
@@ -29,6 +30,7 @@ fn keys_of(kind: &Registered) -> Settings {
     keys.extend(to_settings(&TrainSettings::defaults(Protocol::Standard, None)));
     if kind.defaults.contains_key("embedding_size") {
         keys.insert("pretrain".into(), kind.starts_from_fm.into());
+        keys.insert(EMBEDDINGS.into(), false.into());
     }
     keys
 }
@@ -39,7 +41,19 @@ pub fn resolve(kind: &Registered, given: &Settings) -> Result<Settings, String> 
     let mut settings = (kind.resolve)(given).map_err(explain)?;
     settings.extend(to_settings(&TrainSettings::resolve(given).map_err(explain)?));
     if kind.defaults.contains_key("embedding_size") {
-        match given.get("pretrain").cloned().unwrap_or(kind.starts_from_fm.into()) {
+        let vectors = given.get(EMBEDDINGS).filter(|file| **file != false);
+        if let Some(file) = vectors {
+            if !file.is_string() {
+                return Err(
+                    "expected the path of a file like those that `repro export` writes, or false".into()
+                );
+            }
+            if given.get("pretrain").is_some_and(|start| *start != false) {
+                return Err("start from `embeddings` or from `pretrain`, not from both".into());
+            }
+            settings.insert(EMBEDDINGS.into(), file.clone());
+        }
+        match given.get("pretrain").cloned().unwrap_or((kind.starts_from_fm && vectors.is_none()).into()) {
             start @ (Value::Bool(_) | Value::String(_)) => settings.insert("pretrain".into(), start),
             _ => {
                 return Err(

@@ -42,12 +42,13 @@ impl Experiment {
         for (path, message) in data.iter().flat_map(|data| data.mistakes(&columns)) {
             source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
         }
-        let (trials, is_whole) = plan(&source, registry);
+        let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let (mut trials, is_whole) = plan(&source, registry);
+        super::vectors::identify(&source, &base, &mut trials);
         // Outputs that name a model with a mistake in it would only repeat that mistake.
         let outputs = if is_whole { Outputs::read(&source, &trials) } else { Outputs::default() };
         source.finish()?;
 
-        let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
         let data_dir = data_dir.map(std::path::absolute).transpose()?;
         let request =
             Request { data: data.expect("missing data is a recorded mistake"), columns, base, data_dir };

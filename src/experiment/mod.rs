@@ -7,6 +7,7 @@ mod plan;
 mod search;
 pub mod source;
 mod trial;
+mod vectors;
 
 pub use file::Experiment;
 pub use search::Halving;

@@ -14,8 +14,16 @@ const MOST_TRIALS: u128 = 100_000;
 
 /// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
 /// defaults, since a rate or a penalty that suits that model seldom suits FM.
-const INHERITED: [&str; 7] =
-    ["embedding_size", "batch_size", "epochs", "patience", "validate_every", "monitor", "bias_at_mean"];
+const INHERITED: [&str; 8] = [
+    "embedding_size",
+    "batch_size",
+    "epochs",
+    "patience",
+    "validate_every",
+    "monitor",
+    "bias_at_mean",
+    "scale_labels",
+];
 
 /// Records each mistake in `source`. The flag says whether the list is whole.
 pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {

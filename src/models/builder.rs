@@ -25,6 +25,8 @@ pub struct Initialisation {
     pub linear_deviation: f32,
     pub dense: DenseInit,
     pub bias_at_mean: bool,
+    /// What the model's output is multiplied by to give a prediction.
+    pub label_unit: f32,
     pub batch_norm_epsilon: f32,
 }
 
@@ -113,7 +115,7 @@ impl<'a> Builder<'a> {
         let mean = self.schema.label_mean;
         let start = match self.schema.task {
             _ if !self.init.bias_at_mean => 0.0,
-            Task::Regression => mean,
+            Task::Regression => mean / self.init.label_unit,
             Task::Binary => (mean / (1.0 - mean)).ln().clamp(-15.0, 15.0),
         };
         self.parameter(name, group, Role::Offsets, [1, 1], Init::Constant(start))

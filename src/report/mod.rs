@@ -14,9 +14,9 @@ mod published;
 mod reading;
 pub mod side_by_side;
 mod stats;
-mod table;
+pub mod table;
 mod tables;
-mod terminal;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -30,6 +30,7 @@ use crate::data::Task;
 use crate::experiment::outputs::{Kind, Output, Outputs};
 use crate::sweep::Results;
 use page::Page;
+pub use provenance::columns_table;
 use table::{Tag, Tone};
 
 /// What a report says outside its files.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::table::{Cell, Column, Table};
 use super::text;
-use crate::data::Task;
+use crate::data::{Summary, Task};
 use crate::sweep::Run;
 
 /// The hexadecimal digits of a checksum that are shown.
@@ -20,15 +20,19 @@ pub fn task(run: &Run) -> &'static str {
     if run.schema.task == Task::Binary { "binary" } else { "regression" }
 }
 
-pub fn data(run: &Run) -> Table {
-    let data = &run.data;
+/// Each column's kind, size and unseen rate.
+pub fn columns_table(data: &Summary) -> Table {
     let mut columns = vec![Column::text("Column"), Column::text("Kind")];
     columns.extend(["Features", "Unseen in training (%)"].map(Column::numeric));
     let rows = data.columns.iter().map(|column| {
         let numbers = [Cell::number(column.features.into(), 0), Cell::number(100.0 * column.unseen_rate, 2)];
         [Cell::text(&column.name), Cell::text(&column.kind)].into_iter().chain(numbers).collect()
     });
-    let mut table = Table::new("data", &data.name, columns, rows.collect());
+    Table::new("data", &data.name, columns, rows.collect())
+}
+
+pub fn data(run: &Run) -> Table {
+    let (data, mut table) = (&run.data, columns_table(&run.data));
     let [train, valid, test] = data.rows.map(|rows| text::grouped(rows as u64));
     table.notes.push(format!(
         "A {} task with {train} training, {valid} validation and {test} test rows, and {}. Fingerprint {}.",

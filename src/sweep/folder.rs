@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use crate::data::Schema;
 use crate::files;
 
 /// Lists, a line each, the files outside `records/` that repro wrote.
@@ -46,6 +47,14 @@ impl Folder {
 
     pub(super) fn trial_file(&self, id: &str, extension: &str) -> PathBuf {
         self.records().join(format!("{id}.{extension}"))
+    }
+
+    /// A user's vectors with this checksum, as weights for the schema's features.
+    pub fn vectors_file(&self, checksum: &str, schema: &Schema) -> PathBuf {
+        self.trial_file(
+            &blake3::hash(format!("{checksum} {}", schema.vocabulary).as_bytes()).to_hex()[..32],
+            "vectors",
+        )
     }
 
     /// Holds the folder until the file is dropped or the process dies.

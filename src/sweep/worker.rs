@@ -53,7 +53,9 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
     let (data, folder) = (Dataset::open(&job.data)?, Folder::new(&job.results));
     let setups = job.trials.iter().map(|trial| trial.plan.setup()).collect_vec();
     let start = |trial: &JobTrial| {
-        trial.start.as_ref().map(|id| Weights::load(&folder.trial_file(id, "safetensors"))).transpose()
+        let vectors = || trial.plan.vectors().map(|checksum| folder.vectors_file(checksum, &data.schema));
+        let file = trial.start.as_ref().map(|id| folder.trial_file(id, "safetensors")).or_else(vectors);
+        file.map(|file| Weights::load(&file)).transpose()
     };
     let mut training = Training::new(
         registry,

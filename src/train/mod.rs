@@ -1,5 +1,6 @@
 //! One training loop, with its optimizers, metrics and checkpoints.
 
+mod explanation;
 mod feed;
 mod footprint;
 pub mod metrics;
@@ -12,6 +13,7 @@ mod tracker;
 mod training;
 mod weights;
 
+pub use explanation::{Explainer, Interaction};
 pub use feed::{Engine, Feed};
 pub use footprint::{Footprint, check_monitor, footprint};
 pub use metrics::{Metric, Scores};

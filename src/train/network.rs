@@ -5,7 +5,7 @@ use tch::Tensor;
 
 use super::{Engine, Feed, TrainSettings, Weights};
 use crate::data::Schema;
-use crate::models::{Builder, Model, Registry, Settings};
+use crate::models::{Builder, Initialisation, Model, Registry, Settings};
 use crate::ops::{Blueprint, Pass, Store};
 
 /// Few enough that a layer's output stays in the cache.
@@ -29,15 +29,24 @@ impl Setup<'_> {
         schema: &Schema,
     ) -> Result<(Box<dyn Model>, Blueprint, TrainSettings)> {
         let (kind, training) = (registry.get(self.kind)?, TrainSettings::resolve(self.settings)?);
-        let mut builder = Builder::new(schema, training.initialisation());
+        let unit = training.label_unit(schema);
+        let mut builder =
+            Builder::new(schema, Initialisation { label_unit: unit, ..training.initialisation() });
         let model = (kind.build)(&(kind.resolve)(self.settings)?, &mut builder)?;
+        let model = if unit == 1.0 {
+            model
+        } else {
+            Box::new(move |pass: &Pass| model.score(pass) * f64::from(unit))
+        };
         Ok((model, builder.finish(), training))
     }
 
     /// Equal for trials that can share a stack: it leaves out the seed and the rates.
     pub fn shape(&self) -> String {
         let is_rate = |key: &str| key == "learning_rate" || key.ends_with("dropout") || key.ends_with("l2");
-        let is_own = |key: &str| is_rate(key) || ["patience", "pretrain"].contains(&key);
+        let is_own = |key: &str| {
+            is_rate(key) || ["patience", "pretrain", "embeddings", "embeddings_checksum"].contains(&key)
+        };
         let shared = self.settings.iter().filter(|(key, _)| !is_own(key));
         shared.fold(self.kind.to_owned(), |shape, (key, value)| format!("{shape} {key}={value}"))
     }

@@ -36,6 +36,11 @@ impl Predictor {
         self.scores(rows).into_iter().map(|score| prediction(self.schema.task, score, clip)).collect()
     }
 
+    /// What the model's own output is multiplied by.
+    pub(super) fn label_unit(&self) -> f32 {
+        self.network.settings[0].label_unit(&self.schema)
+    }
+
     pub fn has_attention(&self) -> bool {
         self.network.store.declarations.iter().any(|declaration| declaration.group == Group::Attention)
     }

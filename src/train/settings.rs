@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Metric;
-use crate::data::Task;
+use crate::data::{Schema, Task};
 use crate::models::{Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, to_settings};
 use crate::ops::{Group, Reduction, Rule};
 
@@ -67,6 +67,7 @@ pub struct TrainSettings {
     pub linear_init: NonNegative,
     pub dense_init: DenseInit,
     pub bias_at_mean: bool,
+    pub scale_labels: bool,
     pub batch_norm_epsilon: Positive,
     pub freeze: Vec<Group>,
 }
@@ -112,6 +113,7 @@ impl TrainSettings {
             linear_init: NonNegative(0.0),
             dense_init: DenseInit::Nfm,
             bias_at_mean: false,
+            scale_labels: false,
             batch_norm_epsilon: Positive(1e-3),
             freeze: Vec::new(),
         };
@@ -122,6 +124,7 @@ impl TrainSettings {
                 l2_on_linear: true,
                 table_updates: TableUpdates::Rows,
                 bias_at_mean: true,
+                scale_labels: true,
                 ..nfm
             },
             Protocol::Bars => Self {
@@ -165,6 +168,13 @@ impl TrainSettings {
         self.monitor.unwrap_or(Metric::loss(task))
     }
 
+    /// The unit in which a model predicts. Rates and initial values suit labels that spread by about 1, so
+    /// prices or tiny shares are predicted in standard deviations.
+    pub fn label_unit(&self, schema: &Schema) -> f32 {
+        let is_scaled = self.scale_labels && schema.task == Task::Regression && schema.label_deviation > 0.0;
+        if is_scaled && !(0.2..=3.0).contains(&schema.label_deviation) { schema.label_deviation } else { 1.0 }
+    }
+
     pub fn rule(&self) -> Rule {
         match self.optimizer {
             Optimizer::Adagrad => Rule::Adagrad { accumulator: self.accumulator.0 as f32 },
@@ -180,6 +190,7 @@ impl TrainSettings {
             linear_deviation: self.linear_init.0 as f32,
             dense: self.dense_init,
             bias_at_mean: self.bias_at_mean,
+            label_unit: 1.0,
             batch_norm_epsilon: self.batch_norm_epsilon.0 as f32,
         }
     }

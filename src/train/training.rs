@@ -81,8 +81,11 @@ impl<'a> Training<'a> {
                 .context("cannot start from these weights")?;
         }
         let (store, settings) = (&network.store, &network.settings[0]);
-        let treatments =
-            store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
+        let treatments = store
+            .declarations
+            .iter()
+            .map(|declaration| treatment(&network, declaration, settings.label_unit(&data.schema)))
+            .collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
         let sample = order::spread(data.train.len(), CURVE_SAMPLE);
         let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
@@ -302,7 +305,7 @@ impl<'a> Training<'a> {
     }
 }
 
-fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
+fn treatment(network: &Network, declaration: &Declaration, unit: f32) -> Treatment {
     let is_linear_model = network.store.declarations.iter().all(|other| other.group != Group::Embeddings);
     let l2 = |settings: &TrainSettings| match (declaration.role, declaration.group) {
         (Role::Table, Group::Linear) if !(settings.l2_on_linear || is_linear_model) => 0.0,
@@ -310,10 +313,12 @@ fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
         (Role::Weights, _) => settings.network_l2.0 as f32,
         (Role::Offsets | Role::Statistic, _) => 0.0,
     };
-    let each = declaration.penalty.map_or_else(
+    let each: Vec<f32> = declaration.penalty.map_or_else(
         || network.settings.iter().map(l2).collect(),
         |own| network.store.rates(own).each.clone(),
     );
+    // The squared error grows with the square of the labels' unit, and a penalty must keep up with it.
+    let each = each.iter().map(|l2: &f32| l2 * unit * unit).collect();
     let (l2, settings) = (Rates::new(each, network.store.device), &network.settings[0]);
     let frozen = settings.freeze.contains(&declaration.group);
     // Adagrad leaves a value without gradient as it is, so there the two ways are exactly the same.

@@ -31,6 +31,17 @@ impl Weights {
         read_tensors(path).map(|(vocabulary, tensors)| Self { vocabulary, tensors })
     }
 
+    /// Embeddings alone, a row per feature. A NaN leaves the trial that starts from them its own value.
+    pub fn of_embeddings(schema: &Schema, values: &[f32]) -> Self {
+        let table = Tensor::from_slice(values).view([i64::from(schema.feature_count), -1]);
+        Self { vocabulary: schema.vocabulary.clone(), tensors: [("embeddings".to_owned(), table)].into() }
+    }
+
+    /// A parameter's values, row after row, if the model has it.
+    pub fn values(&self, name: &str) -> Option<Vec<f32>> {
+        Vec::try_from(self.tensors.get(name)?.flatten(0, -1)).ok()
+    }
+
     /// Gives a trial the bias, linear weights and embeddings that it has in common with these.
     pub fn start(&self, store: &Store, trial: usize, schema: &Schema) -> Result<()> {
         let is_shared =
@@ -55,7 +66,13 @@ impl Weights {
                 "`{name}` is {:?} in the weights, and the model needs {shape:?}",
                 values.size()
             );
-            all.get(trial as i64).copy_(values);
+            let mut own = all.get(trial as i64);
+            if values.isnan().any().int64_value(&[]) == 0 {
+                own.copy_(values);
+            } else {
+                let values = values.to(own.device());
+                own.copy_(&own.where_self(&values.isnan(), &values));
+            }
         }
         Ok(())
     }

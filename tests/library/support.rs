@@ -127,6 +127,7 @@ pub fn dataset(rows: &[Row], form: Form, fields: u16, task: Task) -> Dataset {
         fields: Ok((0..fields.into()).map(field).collect()),
         vocabulary: "test".into(),
         label_range: (0.0, 1.0),
+        label_deviation: 1.0,
         label_mean: 0.5,
     };
     Dataset {

@@ -23,6 +23,7 @@ mod stage;
 mod survey;
 mod times;
 mod transform;
+mod vectors;
 
 use std::path::Path;
 
@@ -45,6 +46,7 @@ use scan::Table;
 use source::Reading;
 use stage::{Parse, stage};
 pub use survey::{ColumnSurvey, Survey, survey};
+pub use vectors::{VECTOR_KEYS, Vectors};
 
 /// How to stage the features, each with whether it holds numbers, and the columns with a role.
 fn parsing<'a>(

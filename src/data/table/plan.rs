@@ -103,7 +103,10 @@ impl Plan {
     pub fn new(request: &Request, inputs: &[Input]) -> Result<Self> {
         let (mut data, mut spec) = (request.data.clone(), request.columns.clone());
         let mut expected = Vec::new();
-        each_name(&mut data, &mut spec, |_, name| { expected.push(name.0.clone()); Ok(()) })?;
+        each_name(&mut data, &mut spec, |_, name| {
+            expected.push(name.0.clone());
+            Ok(())
+        })?;
         let reading = Reading::from(&data);
         let Source { file, names: header, mut hints, .. } =
             Source::open(&inputs[0].path, &reading, &expected)?;

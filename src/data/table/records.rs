@@ -86,8 +86,10 @@ impl Records {
                 let has_more = self.lines.number - first_line < MOST_LINES && self.lines.advance()?;
                 // A line that looks like a row of its own must not vanish into a cell.
                 let line = &self.lines.line;
-let is_row = separators > 1 && line.matches(&self.separator).count() == separators && !line.contains('"');
-ensure!(has_more && !is_row, unclosed(&self.lines));
+                let is_row = separators > 1
+                    && line.matches(&self.separator).count() == separators
+                    && !line.contains('"');
+                ensure!(has_more && !is_row, unclosed(&self.lines));
                 text.extend([" ", &self.lines.line]);
                 continue;
             };

@@ -12,6 +12,8 @@ use crate::data::{ColumnSpec, Format, Request};
 pub struct Survey {
     /// How many rows were read.
     pub rows: usize,
+    /// Whether the table may have more.
+    pub is_partial: bool,
     pub columns: Vec<ColumnSurvey>,
     /// The request's columns, with every inferred kind written out.
     pub explicit: ColumnSpec,
@@ -53,5 +55,11 @@ pub fn survey(request: &Request, notify: &dyn Fn(&str)) -> Result<Option<Survey>
         }
     };
     let columns = plan.kinds.iter().map(column).collect_vec();
-    Ok(Some(Survey { rows, columns, explicit: plan.explicit(), notes: plan.notes() }))
+    Ok(Some(Survey {
+        rows,
+        is_partial: plan.sample.is_partial,
+        columns,
+        explicit: plan.explicit(),
+        notes: plan.notes(),
+    }))
 }

@@ -219,6 +219,7 @@ fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) ->
             fields: Ok(Vec::new()),
             vocabulary: word(),
             label_range: (0.0, 1.0),
+            label_deviation: 1.0,
             label_mean: 0.3,
         },
         data: Summary {

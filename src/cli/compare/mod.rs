@@ -1,0 +1,126 @@
+//! `repro compare`: write an experiment that suits a table, and run it.
+
+mod recipe;
+mod render;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::data::{TableArguments, request_of, source_with};
+use super::note;
+use super::run::{self, RunArguments, RunOptions};
+use crate::data;
+use crate::experiment::Experiment;
+use crate::experiment::source::Source;
+use crate::models::{Registry, to_settings};
+use crate::report::text::plain;
+
+/// Tune and rank the seven models on a table, with no experiment file
+///
+/// The task and the columns' kinds are inferred. The experiment that it runs is written into the results
+/// folder, to be edited and given to `repro run`.
+#[derive(Args, Debug)]
+#[command(after_help = "Examples:\n  repro compare clicks.csv --label click\n  \
+                        repro compare ua.base --test ua.test --label 3 --set columns.ignore=[4]")]
+pub struct CompareArguments {
+    #[command(flatten)]
+    table: TableArguments,
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<ExitCode> {
+    let CompareArguments { table, options } = arguments;
+    let name = short_name(&table.data);
+    let (folder, file_name) = (options.folder(Path::new(&name)), format!("{name}.toml"));
+    let file = folder.root().join(&file_name);
+    ensure!(
+        std::fs::read_to_string(&file).ok().is_none_or(|text| render::is_unedited(&text)),
+        "{} has been edited, and `compare` will not replace it; run it with `repro run`, or choose another --out",
+        file.display()
+    );
+
+    let mut given = source_with(table.to_table(|path| Ok(path.to_owned()))?, &options.set)?;
+    let mut request = request_of(&given)?;
+    given.root["data"] = with_absolute_paths(given.root["data"].take())?;
+    request.data = serde_json::from_value(given.root["data"].clone())?;
+    (request.base, request.data_dir) = (std::path::absolute(folder.root())?, options.data_dir.clone());
+    let survey = data::survey(&request, &note)?;
+    let mut remarks = Vec::new();
+    if let Some(survey) = survey {
+        ensure!(
+            request.data.label.is_some() || request.data.negatives.is_some(),
+            "name the column to predict with --label; `repro data inspect` shows the columns"
+        );
+        (request.columns, remarks) = (survey.explicit, survey.notes);
+        remarks.iter().for_each(|remark| note(&plain(remark)));
+    }
+    let dataset = data::prepare(&request, &note)?.dataset;
+    if let Err(cause) = &dataset.schema.fields {
+        remarks.push(format!("FNN, PNN and DeepFM are left out: {cause}."));
+        note(&remarks[remarks.len() - 1]);
+    }
+
+    // The user's `--set` goes over the recipe, and the file then holds what really runs.
+    let recipe = recipe::for_data(&dataset, given.root.get("train"));
+    let title = format!("Models compared on {}", dataset.summary.name);
+    let (mut columns, unset) = (to_settings(&request.columns), to_settings(&data::ColumnSpec::default()));
+    columns.retain(|key, value| unset[key] != *value);
+    let mut draft = json!({
+        "title": title,
+        "notes": remarks,
+        "data": given.root["data"],
+        "columns": columns,
+        "train": recipe["train"],
+        "models": recipe["models"],
+    });
+    if remarks.is_empty() {
+        draft["notes"].take();
+    }
+    let is_pending = |set: &&String| {
+        !["data", "columns"].contains(&set.split(['.', '=']).next().unwrap_or_default().trim())
+    };
+    let pending: Vec<String> = options.set.iter().filter(is_pending).cloned().collect();
+    let source = Source::parse(&file, render::toml(&to_settings(&draft)), &pending)?;
+    let experiment = Experiment::new(source, registry, options.data_dir.clone())?;
+    folder.write(&file_name, render::sealed(&render::toml(&experiment.source.root)).as_bytes())?;
+
+    let options = RunOptions { out: Some(folder.root().to_owned()), set: Vec::new(), ..options.clone() };
+    let status =
+        run::execute(registry, &RunArguments { file: file.clone(), only: None, check: false, options })?;
+    let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
+    super::show(&format!(
+        "To go on, edit and run: repro run {} --out {}",
+        quoted(&file)?,
+        quoted(folder.root())?
+    ));
+    Ok(status)
+}
+
+/// Names the results folder and the experiment file: `clicks` for `logs/clicks.csv.gz`.
+fn short_name(data: &str) -> String {
+    let prefix = Path::new(data).file_prefix().unwrap_or_default().to_string_lossy();
+    let name = prefix.replace(|letter: char| !letter.is_alphanumeric() && letter != '_', "-");
+    Some(name.trim_matches(['-', '_'])).filter(|name| !name.is_empty()).unwrap_or("compare").to_owned()
+}
+
+/// The experiment file lies in the results folder, and the command line's paths start in the working one.
+fn with_absolute_paths(mut data: Value) -> Result<Value> {
+    fn resolve(paths: &mut Value) -> Result<()> {
+        match paths {
+            Value::String(path) => *path = std::path::absolute(&path)?.to_string_lossy().into_owned(),
+            Value::Array(all) => all.iter_mut().try_for_each(resolve)?,
+            Value::Object(side) => side.get_mut("path").into_iter().try_for_each(resolve)?,
+            _ => {}
+        }
+        Ok(())
+    }
+    for key in ["path", "train", "valid", "test", "join"] {
+        data.get_mut(key).into_iter().try_for_each(resolve)?;
+    }
+    Ok(data)
+}

@@ -1,0 +1,208 @@
+//! `repro data`, and the arguments that name a table on the command line.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{note, show};
+use crate::data::{self, DataSpec, Request, Summary, Survey, known};
+use crate::experiment::source::{Source, suggestion};
+use crate::report::table::{Cell, Column, Table};
+use crate::report::terminal;
+use crate::report::text::{counted, grouped, plain};
+
+/// Names that make `inspect` take a column for the label.
+const LABEL_NAMES: [&str; 7] = ["label", "target", "click", "clicked", "is_click", "rating", "y"];
+
+/// List and fetch the known data sets, or inspect a file
+#[derive(Args, Debug)]
+pub struct DataArguments {
+    #[command(subcommand)]
+    command: DataCommand,
+    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "REPRO_DATA", global = true)]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+enum DataCommand {
+    /// List the known data sets
+    List,
+    /// Download and verify a known data set, and print its files
+    Fetch { name: String },
+    /// Show a file's columns and their kinds, and warn of row ids and leaks
+    ///
+    /// DATA may also be an experiment file, whose [data] and [columns] are then inspected.
+    Inspect {
+        #[command(flatten)]
+        table: TableArguments,
+        /// Set a key of [data] or [columns], as in data.header=false
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
+    },
+}
+
+#[derive(Args, Debug)]
+pub struct TableArguments {
+    /// A table or libFM file, a folder of parts, a pattern in quotes, or a known data set
+    pub data: String,
+    /// The column to predict: its name, or its number from 1
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    /// The test rows; DATA is then for training [default: a tenth of DATA]
+    #[arg(long, value_name = "FILE")]
+    test: Option<String>,
+    /// The validation rows [default: a tenth of DATA]
+    #[arg(long, value_name = "FILE", requires = "test")]
+    valid: Option<String>,
+}
+
+impl TableArguments {
+    /// The `[data]` table that these arguments stand for, with each path as `spell` gives it.
+    pub fn to_table(&self, spell: impl Fn(&str) -> Result<String>) -> Result<Value> {
+        let mut table = match &self.test {
+            None if known::find(&self.data).is_ok() && !Path::new(&self.data).is_file() => {
+                json!({ "name": self.data })
+            }
+            None => json!({ "path": spell(&self.data)? }),
+            Some(_) => json!({ "train": spell(&self.data)? }),
+        };
+        for (key, path) in [("valid", &self.valid), ("test", &self.test)] {
+            if let Some(path) = path {
+                table[key] = spell(path)?.into();
+            }
+        }
+        if let Some(label) = &self.label {
+            table["label"] = label.as_str().into();
+        }
+        Ok(table)
+    }
+}
+
+/// The request of a source's `[data]` and `[columns]`.
+pub fn request_of(source: &Source) -> Result<Request> {
+    let (data, columns) =
+        (source.typed::<DataSpec>(&["data"]), source.typed(&["columns"]).unwrap_or_default());
+    for (path, message) in data.iter().flat_map(|data| data.mistakes(&columns)) {
+        source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
+    }
+    source.finish()?;
+    Ok(Request { data: data.unwrap_or_default(), columns, ..Request::default() })
+}
+
+/// A `[data]` table under `--set` overrides.
+pub fn source_with(data: Value, overrides: &[String]) -> Result<Source> {
+    Source::parse(Path::new("the command line"), toml::to_string(&json!({ "data": data }))?, overrides)
+}
+
+/// The request of a `[data]` table under `--set` overrides, which must be of `[data]` or `[columns]`.
+pub fn request_with(data: Value, overrides: &[String]) -> Result<Request> {
+    let (source, tables) = (source_with(data, overrides)?, ["data", "columns"]);
+    for key in source.root.keys().filter(|key| !tables.contains(&key.as_str())) {
+        source.mistake(&[key], format!("this command has no use for `{key}`; {}", suggestion(key, tables)));
+    }
+    request_of(&source)
+}
+
+pub fn execute(arguments: &DataArguments) -> Result<()> {
+    let data_dir = arguments.data_dir.as_deref();
+    match &arguments.command {
+        DataCommand::List => {
+            for known in &known::KNOWN {
+                let state = if known.is_present(data_dir)? { "ready" } else { "not downloaded" };
+                show(&format!("{} ({state})\n  {}\n  {}", known.name, known.about, known.terms));
+            }
+        }
+        DataCommand::Fetch { name } => {
+            let known = known::find(name)?;
+            if known.is_present(data_dir)? {
+                note(&known.terms_of_use());
+            }
+            let files = known.fetch(data_dir, None, &note)?;
+            known.notes(&files)?.iter().for_each(|line| note(line));
+            show(&files.iter().map(|file| file.display()).join("\n"));
+        }
+        DataCommand::Inspect { table, set } => {
+            let path = Path::new(&table.data);
+            let mut request = if path.extension().is_some_and(|extension| extension == "toml") {
+                Request {
+                    base: path.parent().unwrap_or(path).to_owned(),
+                    ..request_of(&Source::read(path, set)?)?
+                }
+            } else {
+                request_with(table.to_table(|path| Ok(path.to_owned()))?, set)?
+            };
+            request.data_dir = arguments.data_dir.clone();
+            inspect(request)?;
+        }
+    }
+    Ok(())
+}
+
+fn inspect(mut request: Request) -> Result<()> {
+    let mut survey = data::survey(&request, &note)?;
+    let lacks_label = |data: &DataSpec| data.label.is_none() && data.negatives.is_none();
+    let columns = survey.iter().flat_map(|survey| &survey.columns);
+    let likely =
+        columns.map(|column| &column.name).filter(|name| LABEL_NAMES.contains(&name.to_lowercase().as_str()));
+    if let (true, Ok(label)) = (lacks_label(&request.data), likely.exactly_one()) {
+        note(&format!("Taking `{label}` for the label; --label names another column"));
+        request.data.label = Some(label.as_str().into());
+        survey = data::survey(&request, &note)?;
+    }
+    if let Some(survey) = &survey {
+        show(&terminal::table(&survey_table(survey)));
+        if lacks_label(&request.data) {
+            survey.notes.iter().for_each(|line| show(&format!("\n{}", plain(line))));
+            note(
+                "Add --label COLUMN to check for a column that gives the label away, and for rows shared between splits",
+            );
+            return Ok(());
+        }
+    }
+    let dataset = data::prepare(&request, &note)?.dataset;
+    let (schema, mut table) = (&dataset.schema, summary_table(&dataset.summary));
+    let ((low, high), task) = (schema.label_range, format!("{:?}", schema.task).to_lowercase());
+    table.notes.push(format!(
+        "The task is {task}: labels from {low} to {high}, with mean {:.4}.",
+        schema.label_mean
+    ));
+    table.notes.extend(
+        schema.fields.as_ref().err().map(|cause| format!("FNN, PNN and DeepFM need fields, and {cause}.")),
+    );
+    table.notes.extend(dataset.summary.notes.iter().cloned());
+    show(&format!("{}{}", if survey.is_some() { "\n" } else { "" }, terminal::table(&table)));
+    Ok(())
+}
+
+fn survey_table(survey: &Survey) -> Table {
+    let columns = vec![
+        Column::text("column"),
+        Column::text("kind"),
+        Column::numeric("distinct"),
+        Column::numeric("blank %"),
+        Column::text("examples"),
+    ];
+    let rows = survey.columns.iter().map(|column| {
+        let numbers = [Cell::number(column.distinct as f64, 0), Cell::number(100.0 * column.blank_share, 1)];
+        let texts = [&column.name, &column.kind].map(Cell::text);
+        texts.into_iter().chain(numbers).chain([Cell::text(column.examples.join("  "))]).collect()
+    });
+    let extent = if survey.is_partial { "the first " } else { "" };
+    Table::new(
+        "columns",
+        &format!("Columns, from {extent}{}", counted(survey.rows, "row")),
+        columns,
+        rows.collect(),
+    )
+}
+
+/// Each column's kind, size and unseen rate.
+pub fn summary_table(summary: &Summary) -> Table {
+    let [train, valid, test] = summary.rows.map(|rows| grouped(rows as u64));
+    let title = format!("{}: {train} training, {valid} validation and {test} test rows", summary.name);
+    Table { title: plain(&title), ..crate::report::columns_table(summary) }
+}

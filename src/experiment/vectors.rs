@@ -1,0 +1,69 @@
+//! `embeddings = "FILE"`: starting a model's embeddings from a user's vectors.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::source::Source;
+use super::{Experiment, PlannedTrial};
+use crate::data::{self, Encoder, Prepared};
+use crate::train::Weights;
+
+/// The key that names the file.
+pub const EMBEDDINGS: &str = "embeddings";
+/// The file's checksum, which stands among a trial's settings so that it enters the trial's hash.
+const CHECKSUM: &str = "embeddings_checksum";
+
+impl PlannedTrial {
+    fn vectors_path(&self) -> Option<&str> {
+        self.settings.get(EMBEDDINGS)?.as_str()
+    }
+
+    /// The checksum of the file that its embeddings start from.
+    pub fn vectors(&self) -> Option<&str> {
+        self.settings.get(CHECKSUM)?.as_str()
+    }
+}
+
+fn mistake(source: &Source, trial: &PlannedTrial, message: String) {
+    let own = ["models", &trial.model, EMBEDDINGS];
+    source.mistake(if source.get(&own).is_some() { &own } else { &own[..2] }, message);
+}
+
+/// Gives each trial its file's checksum. Records each mistake in `source`.
+pub(super) fn identify(source: &Source, base: &Path, trials: &mut [PlannedTrial]) {
+    let mut checksums = HashMap::new();
+    for trial in trials {
+        let Some(path) = trial.vectors_path().map(|path| base.join(path)) else { continue };
+        match checksums.entry(path).or_insert_with_key(|path| data::checksum(path)) {
+            Ok(checksum) => drop(trial.settings.insert(CHECKSUM.into(), checksum.as_str().into())),
+            Err(error) => mistake(source, trial, format!("{error:#}")),
+        }
+    }
+}
+
+impl Experiment {
+    /// Each file of vectors, by its checksum, as weights for this data's features.
+    pub fn vectors(&self, prepared: &Prepared, notify: &dyn Fn(&str)) -> Result<HashMap<&str, Weights>> {
+        let (schema, mut all) = (&prepared.dataset.schema, HashMap::new());
+        for trial in &self.trials {
+            let (Some(name), Some(checksum)) = (trial.vectors_path(), trial.vectors()) else { continue };
+            if !all.contains_key(checksum) {
+                let vectors = Encoder::open(&prepared.folder)?.read_vectors(&self.request.base.join(name))?;
+                let ((matched, rows), features) = (vectors.matched, schema.feature_count);
+                notify(&format!(
+                    "{name}: {matched} of its {rows} vectors are among the data's {features} features"
+                ));
+                all.insert(checksum, Weights::of_embeddings(schema, &vectors.values));
+            }
+            let size = all[checksum].tensors[EMBEDDINGS].size()[1];
+            if trial.settings["embedding_size"] != size {
+                let message =
+                    format!("the vectors in {name} have {size} numbers; set embedding_size = {size}");
+                mistake(&self.source, trial, message);
+            }
+        }
+        self.source.finish().map(|()| all)
+    }
+}
