@@ -3,7 +3,7 @@
 mod advice;
 mod claims;
 mod comparison;
-mod figure;
+pub mod figure;
 mod influence;
 mod latex;
 mod leaderboard;
