@@ -9,7 +9,7 @@ use super::note;
 use crate::sweep::Event;
 use crate::train::{Metric, Outcome, Status};
 
-/// Bars count thousandths of a trial.
+/// The length of every bar.
 const STEPS: f64 = 1000.0;
 /// How long a log may stay silent.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -17,7 +17,7 @@ const SILENCE: Duration = Duration::from_secs(15);
 struct Running {
     bar: ProgressBar,
     label: String,
-    trials: usize,
+    work: f64,
     limit: usize,
     epochs: f64,
 }
@@ -27,27 +27,30 @@ pub struct Progress {
     overall: ProgressBar,
     running: BTreeMap<usize, Running>,
     monitor: Metric,
-    /// Trials with a record: at the start, now, and when all is done.
-    counts: Option<[usize; 3]>,
+    /// Trials with a record, and all of them.
+    counts: Option<(usize, usize)>,
+    /// The work of the trials without a record: at the start, and now.
+    work_left: [f64; 2],
     began: Instant,
     spoke: Instant,
 }
 
-fn bar(template: &str, length: u64) -> ProgressBar {
-    ProgressBar::new(length)
-        .with_style(ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> "))
+fn bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("[{bar:30}] {wide_msg}").expect("a valid template");
+    ProgressBar::new(STEPS as u64).with_style(style.progress_chars("=> "))
 }
 
 impl Progress {
     pub fn new(monitor: Metric) -> Self {
         let bars = MultiProgress::new();
-        let overall = bars.add(bar("[{bar:30}] {wide_msg}", 0));
+        let overall = bars.add(bar());
         Self {
             bars,
             overall,
             running: BTreeMap::new(),
             monitor,
             counts: None,
+            work_left: [0.0; 2],
             began: Instant::now(),
             spoke: Instant::now(),
         }
@@ -55,23 +58,24 @@ impl Progress {
 
     pub fn take(&mut self, event: Event) {
         match event {
-            Event::Settled { done, total } => {
+            Event::Settled { done, total, work_left } => {
                 if self.counts.is_none() && done > 0 {
                     self.say(&format!("{done} of them are stored already"));
                 }
-                self.counts = Some([self.counts.map_or(done, |[first, ..]| first), done, total]);
+                (self.counts, self.work_left) =
+                    (Some((done, total)), [self.work_left[0].max(work_left), work_left]);
             }
-            Event::Started { seat, trials, epochs } => {
+            Event::Started { seat, trials, work } => {
                 let others =
                     if trials.len() > 1 { format!(" and {} more", trials.len() - 1) } else { String::new() };
-                let bar = self.bars.add(bar("[{bar:30}] {wide_msg}", STEPS as u64));
+                let bar = self.bars.add(bar());
                 self.running.insert(
                     seat,
                     Running {
                         bar,
                         label: trials[0].label() + &others,
-                        trials: trials.len(),
-                        limit: epochs,
+                        work,
+                        limit: trials[0].epochs(),
                         epochs: 0.0,
                     },
                 );
@@ -107,19 +111,18 @@ impl Progress {
     }
 
     fn draw(&mut self) {
-        let Some([first, done, total]) = self.counts else { return };
-        let mut reached = done as f64;
+        let (Some((done, total)), [all, mut left]) = (self.counts, self.work_left) else { return };
         for running in self.running.values() {
             let share = running.epochs / running.limit as f64;
             running.bar.set_position((share * STEPS) as u64);
             running
                 .bar
                 .set_message(format!("epoch {:.1}/{}  {}", running.epochs, running.limit, running.label));
-            reached += share * running.trials as f64;
+            left -= share * running.work;
         }
         let mut line = format!("{done}/{total} trials");
-        let pace = self.began.elapsed().as_secs_f64() / (reached - first as f64);
-        if let Ok(left) = Duration::try_from_secs_f64(pace * (total as f64 - reached)) {
+        let pace = self.began.elapsed().as_secs_f64() / (all - left);
+        if let Ok(left) = Duration::try_from_secs_f64(pace * left) {
             line += &format!(", about {} left", HumanDuration(left));
         }
         if self.bars.is_hidden() && self.spoke.elapsed() > SILENCE {
@@ -130,8 +133,7 @@ impl Progress {
                     .fold(line.clone(), |line, running| format!("{line}; {}", running.bar.message())),
             );
         }
-        self.overall.set_length((total as f64 * STEPS) as u64);
-        self.overall.set_position((reached * STEPS) as u64);
+        self.overall.set_position(((1.0 - left / all) * STEPS) as u64);
         self.overall.set_message(line);
     }
 

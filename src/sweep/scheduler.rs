@@ -16,7 +16,7 @@ use super::{Access, Ledger, Machine, State, worker};
 use crate::data::Prepared;
 use crate::experiment::PlannedTrial;
 use crate::models::Registry;
-use crate::train::{Outcome, Status, footprint};
+use crate::train::{Footprint, Outcome, Status, footprint};
 
 /// What a worker takes before it holds a trial.
 const WORKER_BYTES: u64 = 150 << 20;
@@ -26,15 +26,16 @@ const TIDY_EVERY: Duration = Duration::from_secs(5);
 
 /// What a sweep tells whoever shows its progress.
 pub enum Event<'a> {
-    /// How many of the wanted trials have their record.
+    /// How many of the wanted trials have their record, and the work that the others are.
     Settled {
         done: usize,
         total: usize,
+        work_left: f64,
     },
     Started {
         seat: usize,
         trials: &'a [&'a PlannedTrial],
-        epochs: usize,
+        work: f64,
     },
     Progress {
         seat: usize,
@@ -70,7 +71,7 @@ pub struct Sweep<'a> {
 struct Ready {
     place: usize,
     until: Option<usize>,
-    bytes: u64,
+    size: Footprint,
     /// Trials with the same one may share a stack.
     shape: String,
 }
@@ -92,6 +93,10 @@ impl Sweep<'_> {
             .map(|seat| Worker { seat, process: None, job: None })
             .collect_vec();
         let (sender, mail) = mpsc::channel();
+        let work = |(plan, wanted): (&PlannedTrial, &bool)| {
+            if *wanted { self.size(plan).map(|size| size.work) } else { Ok(0.0) }
+        };
+        let works: Vec<f64> = ledger.run.trials.iter().zip(self.wanted).map(work).try_collect()?;
         let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
         let (mut stopping, mut failure, mut tidied, mut has_news) = (None, None, Instant::now(), true);
         loop {
@@ -108,11 +113,13 @@ impl Sweep<'_> {
                     ledger.tidy(false);
                     tidied = Instant::now();
                 }
-                let wanted = || ledger.states.iter().zip(self.wanted).filter(|(_, wanted)| **wanted);
-                notify(Event::Settled {
-                    done: wanted().filter(|(state, _)| **state == State::Done).count(),
-                    total: wanted().count(),
-                });
+                let (done, left): (Vec<_>, Vec<_>) = self
+                    .wanted
+                    .iter()
+                    .positions(|wanted| *wanted)
+                    .partition(|&place| ledger.states[place] == State::Done);
+                let work_left = left.iter().map(|&place| works[place]).sum();
+                notify(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left });
                 if queue.len() < workers.len() {
                     queue.extend(self.newly_ready(ledger, &workers, &mut started)?);
                 }
@@ -146,7 +153,7 @@ impl Sweep<'_> {
         )
     }
 
-    /// Starts come first, since others wait for them, and then the largest, so that the cores finish together.
+    /// Starts come first, since others wait for them, and then the slowest, so that the cores finish together.
     /// `started` holds each (id, rung) that was handed out: equal trials train once, and nothing loops.
     fn newly_ready(
         &self,
@@ -173,19 +180,13 @@ impl Sweep<'_> {
             let can_start = !busy.contains(&identity.id)
                 && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
             if can_start && started.insert((identity.id.clone(), until)) {
-                let setup = plans[place].setup();
-                let bytes = footprint(self.registry, &self.data.dataset, setup, self.machine.engine())?.bytes;
-                ready.push(Ready {
-                    place,
-                    until,
-                    bytes,
-                    shape: self.machine.stack().map(|_| setup.shape()).unwrap_or_default(),
-                });
+                let shape = self.machine.stack().map(|_| plans[place].setup().shape()).unwrap_or_default();
+                ready.push(Ready { place, until, size: self.size(&plans[place])?, shape });
             }
         }
         let starts: HashSet<usize> =
             plans.iter().map(|plan| &plan.starts).dedup().flatten().copied().collect();
-        ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.bytes)));
+        ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.size.work as u64)));
         Ok(ready)
     }
 
@@ -205,7 +206,7 @@ impl Sweep<'_> {
             let worker = &mut workers[seat];
             let room = worker.seat.memory.saturating_sub(taken + WORKER_BYTES);
             // A trial alone always gets its turn: its size was checked before the sweep.
-            if worker.job.is_some() || queue.front().is_none_or(|next| taken > 0 && next.bytes > room) {
+            if worker.job.is_some() || queue.front().is_none_or(|next| taken > 0 && next.size.bytes > room) {
                 continue;
             }
             let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
@@ -227,10 +228,14 @@ impl Sweep<'_> {
                 trials: stack.iter().filter_map(trial).collect(),
             };
             let trials = job.trials.iter().map(|trial| &trial.plan).collect_vec();
-            notify(Event::Started { seat, trials: &trials, epochs: trials[0].epochs() });
+            notify(Event::Started {
+                seat,
+                trials: &trials,
+                work: stack.iter().map(|ready| ready.size.work).sum(),
+            });
             let process = worker.process.take().map_or_else(|| Process::start(seat, mail.clone()), Ok)?;
             worker.process.insert(process).order(&Order::Train(job.clone()));
-            worker.job = Some((job, stack.iter().map(|ready| ready.bytes).sum()));
+            worker.job = Some((job, stack.iter().map(|ready| ready.size.bytes).sum()));
         }
         let threads = workers.len() / workers.iter().filter(|worker| worker.job.is_some()).count().max(1);
         workers
@@ -272,6 +277,10 @@ impl Sweep<'_> {
         Ok(())
     }
 
+    fn size(&self, plan: &PlannedTrial) -> Result<Footprint> {
+        footprint(self.registry, &self.data.dataset, plan.setup(), self.machine.engine())
+    }
+
     fn interrupt(&self) -> Result<()> {
         self.stop.store(true, Ordering::Relaxed);
         Ok(())
@@ -280,7 +289,7 @@ impl Sweep<'_> {
 
 /// The queue's first trial with as many of its shape as fit in `room`, leaving a fair share to the other idle seats.
 fn take_stack(queue: &mut VecDeque<Ready>, most: usize, room: u64, idle_seats: usize) -> Vec<Ready> {
-    let size = most.min(queue.len().div_ceil(idle_seats)).min((room / queue[0].bytes.max(1)) as usize);
+    let size = most.min(queue.len().div_ceil(idle_seats)).min((room / queue[0].size.bytes.max(1)) as usize);
     let mut stack = Vec::from_iter(queue.pop_front());
     while stack.len() < size {
         let Some(place) =

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::metrics::Targets;
 use super::network::{EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
-use super::{Engine, Metric, Setup, TableUpdates};
+use super::{Engine, Metric, Setup};
 use crate::data::{Dataset, Task};
 use crate::models::Registry;
 use crate::ops::{Declaration, Group, Role};
@@ -14,6 +14,8 @@ pub struct Footprint {
     pub parameters: u64,
     /// An estimate of the peak, without the data.
     pub bytes: u64,
+    /// Roughly proportional to its training time, if it runs to its epoch limit.
+    pub work: f64,
 }
 
 /// Fails if the trial cannot be built on this data.
@@ -33,10 +35,11 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         Engine::Kernels => (true, batch.max(KERNEL_EVALUATION_ROWS)),
         Engine::Expressions(_) => (false, batch.max(EXPRESSION_EVALUATION_ROWS)),
     };
+    let moves_all =
+        |own: &Declaration| own.role != Role::Table || !settings.leaves_other_rows(settings.l2.0 == 0.0);
     let floats = |own: &Declaration| {
         let [inputs, outputs] = own.shape.map(|size| size as f64);
-        let has_whole_gradient =
-            own.role != Role::Table || !is_kernel || settings.table_updates == TableUpdates::All;
+        let has_whole_gradient = !is_kernel || moves_all(own);
         // The values, their best copy and the optimizer's state; a checkpoint holds them all once more.
         let copies = 2 * (2 + settings.rule().states()) + usize::from(has_whole_gradient);
         let per_row = match (own.role, own.group, is_kernel) {
@@ -50,9 +53,21 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         };
         inputs * outputs * copies as f64 + rows as f64 * per_row
     };
+    // Per row, in units of one multiplication in a matrix product.
+    let work = |own: &Declaration| {
+        let [inputs, outputs] = own.shape.map(|size| size as f64);
+
+        let passes = match (own.role, own.group) {
+            (Role::Table, _) => entries * (60.0 + 8.0 * outputs),
+            (Role::Weights, Group::Attention) => pairs * inputs * (outputs + 8.0) / 2.0,
+            _ => (inputs + 20.0) * outputs,
+        };
+        passes + if moves_all(own) { 10.0 * inputs * outputs / batch as f64 } else { 0.0 }
+    };
     let scores = (2 * data.train.len() + 6 * data.valid.len().max(data.test.len())) as f64;
     Ok(Footprint {
         parameters: parameter_count(all),
+        work: all.iter().map(work).sum::<f64>() * settings.epochs.0 as f64,
         bytes: (4.0 * (all.iter().map(floats).sum::<f64>() + scores)) as u64,
     })
 }

@@ -175,6 +175,12 @@ impl TrainSettings {
         if is_scaled && !(0.2..=3.0).contains(&schema.label_deviation) { schema.label_deviation } else { 1.0 }
     }
 
+    /// Whether a step leaves a table's rows that are not in the batch as they are.
+    /// Adagrad does so by itself where no penalty gives them a gradient.
+    pub fn leaves_other_rows(&self, is_unpenalised: bool) -> bool {
+        self.table_updates == TableUpdates::Rows || (self.optimizer == Optimizer::Adagrad && is_unpenalised)
+    }
+
     pub fn rule(&self) -> Rule {
         match self.optimizer {
             Optimizer::Adagrad => Rule::Adagrad { accumulator: self.accumulator.0 as f32 },

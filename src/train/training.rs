@@ -14,8 +14,7 @@ use super::metrics::{Targets, prediction};
 use super::tracker::Tracker;
 use super::weights::{read_tensors, write_tensors};
 use super::{
-    CurvePoint, Engine, Feed, Network, Optimizer, Outcome, Predictor, Setup, Status, TableUpdates,
-    TrainSettings, Weights, order,
+    CurvePoint, Engine, Feed, Network, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
 };
 use crate::data::{Dataset, Task};
 use crate::models::Registry;
@@ -321,9 +320,6 @@ fn treatment(network: &Network, declaration: &Declaration, unit: f32) -> Treatme
     let each = each.iter().map(|l2: &f32| l2 * unit * unit).collect();
     let (l2, settings) = (Rates::new(each, network.store.device), &network.settings[0]);
     let frozen = settings.freeze.contains(&declaration.group);
-    // Adagrad leaves a value without gradient as it is, so there the two ways are exactly the same.
-    let others_rest = frozen || (settings.optimizer == Optimizer::Adagrad && l2.all_zero());
-    let by_rows =
-        declaration.role == Role::Table && (settings.table_updates == TableUpdates::Rows || others_rest);
+    let by_rows = declaration.role == Role::Table && (frozen || settings.leaves_other_rows(l2.all_zero()));
     Treatment { l2, by_rows, frozen }
 }
