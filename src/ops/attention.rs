@@ -8,12 +8,13 @@ use super::bridge::Flow;
 use super::dropout::{Draw, Mask};
 use super::floats::{Buffer, Floats};
 use super::lookup::prefetch_ahead;
+use super::matrix::ROWS_AT_ONCE;
 use super::pairs::{Pair, Pairs, fill_symmetric, pair_count};
 use super::simd::{Lanes, add_scaled, dot};
 use super::{Input, Matrix, Padded, Parameter, Pass, Rate, Store, multiply};
 
 /// Values in a tile of pair vectors.
-const TILE: usize = 1 << 15;
+const TILE: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug)]
 pub struct AttentionNetwork {
@@ -110,7 +111,7 @@ struct Kernel<'a> {
 
 impl Kernel<'_> {
     fn tile_pairs(&self) -> usize {
-        (TILE / self.k.max(self.t)).max(96)
+        (TILE / self.k.max(self.t)).max(self.t).max(24).next_multiple_of(ROWS_AT_ONCE)
     }
 
     /// Writes e for each of `pairs`.
@@ -160,11 +161,16 @@ impl Kernel<'_> {
     /// What multiplies aᵢⱼ vᵢ ⊙ vⱼ for each pair of a row: xᵢxⱼ, times the dropout mask.
     #[inline(always)]
     fn factors(&self, factors: &mut Vec<f32>, row: usize, entries: &[Entry]) {
-        factors.clear();
+        factors.resize(pair_count(entries.len()), 0.0);
+        let mut each = factors.iter_mut();
         for (at, a) in entries.iter().enumerate() {
             let start = (row * POSITIONS + usize::from(a.position)) * POSITIONS;
-            let kept = |b: &Entry| self.mask.map_or(1.0, |mask| mask.at(start + usize::from(b.position)));
-            factors.extend(entries[at + 1..].iter().map(|b| a.value * b.value * kept(b)));
+            for (b, factor) in entries[at + 1..].iter().zip(&mut each) {
+                *factor = a.value * b.value;
+                if let Some(mask) = self.mask {
+                    *factor *= mask.at(start + usize::from(b.position));
+                }
+            }
         }
     }
 
@@ -234,7 +240,7 @@ impl Kernel<'_> {
 
     fn network_backward(&self, scores: &[f32], flow: &mut Flow) {
         let (k, t, size, table) = (self.k, self.t, self.tile_pairs(), self.store.slice(self.embeddings));
-        let matrix = Matrix::new(self.store.slice(self.network.weights), t);
+        let transposed = Matrix::new(self.store.slice(self.network.weights), t).transposed().to_rows();
         let (bias, projection) =
             (self.store.slice(self.network.bias), self.store.slice(self.network.projection));
         let (mut tile, mut inner) = (Buffer::default(), Buffer::default());
@@ -262,7 +268,7 @@ impl Kernel<'_> {
                 Matrix::new(&inner, t),
                 true,
             );
-            multiply(&mut tile, Matrix::new(&inner, t), matrix.transposed(), false);
+            multiply(&mut tile, Matrix::new(&inner, t), Matrix::new(&transposed, k), false);
             let totals = flow.table(self.embeddings);
             vectorized!(|simd| for (gradient, pair) in tile.chunks_exact(k).zip(pairs) {
                 let (a, b) = (

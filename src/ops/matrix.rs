@@ -1,5 +1,6 @@
 //! Matrix products on slices.
 
+use super::floats::Buffer;
 use super::system::for_each_block;
 
 /// A product with this many multiplications is split into blocks that cores can share.
@@ -7,6 +8,8 @@ const SPLIT_WORK: usize = 1 << 24;
 /// The fewest rows in a block: each block packs the right-hand matrix again.
 const BLOCK_ROWS: usize = 192;
 const MOST_BLOCKS: usize = 8;
+/// `gemm` works on this many rows at a time, and is slower on a remainder.
+pub(super) const ROWS_AT_ONCE: usize = 6;
 
 /// A view of a slice as a matrix.
 #[derive(Clone, Copy)]
@@ -29,6 +32,26 @@ impl<'a> Matrix<'a> {
         let Self { values, rows, columns, row_stride, column_stride } = self;
         Self { values, rows: columns, columns: rows, row_stride: column_stride, column_stride: row_stride }
     }
+
+    /// The values row by row. A product copies a transposed right side each time, and more slowly than this.
+    pub(super) fn to_rows(self) -> Buffer {
+        const SIDE: usize = 16;
+        let mut copy = Buffer::zeros(self.rows * self.columns);
+        for (band, rows) in copy.chunks_mut(SIDE * self.columns).enumerate() {
+            for first in (0..self.columns).step_by(SIDE) {
+                for (row, values) in rows.chunks_exact_mut(self.columns).enumerate() {
+                    let from =
+                        &self.values[(band * SIDE + row) * self.row_stride + first * self.column_stride..];
+                    values[first..]
+                        .iter_mut()
+                        .take(SIDE)
+                        .zip(from.chunks(self.column_stride))
+                        .for_each(|(to, from)| *to = from[0]);
+                }
+            }
+        }
+        copy
+    }
 }
 
 /// `out = left · right`, or `out += left · right` with `accumulate`.
@@ -40,7 +63,9 @@ pub fn multiply(out: &mut [f32], left: Matrix, right: Matrix, accumulate: bool) 
         return;
     }
     let blocks = (rows * depth * columns / SPLIT_WORK).min(rows / BLOCK_ROWS).clamp(1, MOST_BLOCKS);
-    let block_rows = rows.div_ceil(1 << blocks.ilog2());
+    let block_rows = rows.div_ceil(1 << blocks.ilog2()).next_multiple_of(ROWS_AT_ONCE);
+    let copy = (blocks > 1 && right.column_stride != 1).then(|| right.to_rows());
+    let right = copy.as_ref().map_or(right, |copy| Matrix::new(copy, columns));
     for_each_block(out.chunks_mut(block_rows * columns).enumerate(), |(block, out)| {
         // SAFETY: a `Matrix` lies within its slice, the assertion above matched the shapes,
         // and this block's rows of `left` are those of `out`.

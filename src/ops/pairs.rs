@@ -4,10 +4,10 @@
 use super::batch::{Entry, Listed};
 
 /// The size of the direct-mapped cache of pairs seen. A pair that it forgets is merely listed again.
-const REMEMBERED: usize = 1 << 15;
+const REMEMBERED: usize = 1 << 14;
 
 /// Two entries, with the product of their values.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Pair {
     pub features: [u32; 2],
     pub slots: [u32; 2],
@@ -29,26 +29,31 @@ pub fn pair_count(entries: usize) -> usize {
 impl Pairs {
     pub fn of(rows: &Listed) -> Self {
         let total: usize = (0..rows.len()).map(|row| pair_count(rows.row(row).len())).sum();
-        let (mut distinct, mut places) = (Vec::<Pair>::with_capacity(total), Vec::with_capacity(total));
-        let mut seen = vec![u32::MAX; (4 * total).next_power_of_two().clamp(2, REMEMBERED)];
-        let shift = 64 - seen.len().ilog2();
+        let (mut distinct, mut places) = (Vec::with_capacity(total + 1), Vec::with_capacity(total));
+        // (the two features, their place); no pair has the largest feature twice.
+        let mut seen = vec![([u32::MAX; 2], 0); total.next_power_of_two().clamp(2, REMEMBERED)];
+        let shift = 32 - seen.len().ilog2();
         for row in 0..rows.len() {
             let entries = rows.row(row);
             for (at, a) in entries.iter().enumerate() {
-                for b in &entries[at + 1..] {
+                // A new pair is written in any case and kept by counting it, since that cannot be predicted.
+                let mut count = distinct.len();
+                distinct.resize(count + entries.len() - at, Pair::default());
+                places.extend(entries[at + 1..].iter().map(|b| {
                     let pair = Pair::new(a, b);
-                    let key = (u64::from(a.feature) << 32 | u64::from(b.feature))
-                        .wrapping_mul(0x9E37_79B9_7F4A_7C15);
-                    let place = &mut seen[(key >> shift) as usize];
-                    if !distinct
-                        .get(*place as usize)
-                        .is_some_and(|old| old.features == pair.features && old.scale == pair.scale)
-                    {
-                        *place = distinct.len() as u32;
-                        distinct.push(pair);
+                    distinct[count] = pair;
+                    let mut place = count as u32;
+                    if pair.scale == 1.0 {
+                        let hash =
+                            (a.feature.wrapping_mul(0x85EB_CA6B) ^ b.feature).wrapping_mul(0x9E37_79B1);
+                        let old = &mut seen[(hash >> shift) as usize];
+                        place = std::hint::select_unpredictable(old.0 == pair.features, old.1, place);
+                        *old = (pair.features, place);
                     }
-                    places.push(*place);
-                }
+                    count += usize::from(place as usize == count);
+                    place
+                }));
+                distinct.truncate(count);
             }
         }
         Self { distinct, places }

@@ -266,8 +266,17 @@ impl<S: Simd, const N: usize> Lanes<S, N> {
 
 #[inline(always)]
 pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    let mut total = Lanes::<S>::splat(simd, 0.0);
-    spans!(wide simd, a.len(), |span| total = total + (span.load(a) * span.load(b)).fold());
+    let (mut total, lanes) = (Lanes::<S>::splat(simd, 0.0), 4 * lane_count(simd));
+    let whole = a.len() / lanes * lanes;
+    if whole > 0 {
+        let mut wide = Lanes::<S, 4>::splat(simd, 0.0);
+        for (a, b) in a.chunks_exact(lanes).zip(b[..whole].chunks_exact(lanes)) {
+            let span = Span::<S, 4, false>::new(simd, 0, lanes);
+            wide = span.load(a).mul_add(span.load(b), wide);
+        }
+        total = wide.fold();
+    }
+    spans!(@from whole, simd, a.len(), |span| total = span.load(a).mul_add(span.load(b), total));
     total.sum()
 }
 
