@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import tempfile
 import warnings
 from pathlib import Path
 
 import torch
 
-from timing import PEERS, own_pace, peer_pace, product_peak
+from timing import PEERS, own_timer, peer_timers, product_peak, race
 from workloads import FRAPPE_ROWS, MAIN, SHAPES, Rows, Workload, load
 
 
@@ -25,7 +26,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help='workloads, "main" or "shapes" (default: all)')
     parser.add_argument("--binary", type=Path, required=True)
-    parser.add_argument("--seconds", type=float, default=1.5, help="of timing for each cell")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.4, help="for each contender in each round")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     arguments = parser.parse_args()
     choices = {"main": MAIN, "shapes": SHAPES} | {workload.name: [workload] for workload in MAIN + SHAPES}
@@ -43,8 +45,11 @@ def main() -> None:
     print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
     for workload in (each for name in arguments.names or ["main", "shapes"] for each in choices[name]):
         rows = load(workload, frappe if frappe.exists() else None)
-        peers = [peer_pace(peer, workload, rows, arguments.seconds) for peer in arguments.peers]
-        own = own_pace(arguments.binary.resolve(), workload, rows, arguments.seconds)
+        with tempfile.TemporaryDirectory() as folder:
+            contenders = [[own_timer(arguments.binary.resolve(), workload, rows, Path(folder))]]
+            contenders += [peer_timers(peer, workload, rows) for peer in arguments.peers]
+            own, *peers = race(contenders, arguments.rounds, arguments.seconds)
+        assert own is not None
         times = ["" if pace is None else f"{pace * FRAPPE_ROWS:#.3g}".rstrip(".") for pace in (own, *peers)]
         ratio = min((pace for pace in peers if pace is not None), default=float("nan")) / own
         flops = 0 if workload.data == "ragged" else product_flops(workload, rows)

@@ -4,7 +4,7 @@ import csv
 import itertools
 import json
 import subprocess
-import tempfile
+
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,33 +18,42 @@ from plain import Plain
 from workloads import Rows, Workload
 
 PEERS = ("PyTorch", "torch.compile", "torchfm", "DeepCTR-Torch")
-WINDOWS = 3
 
+# Runs for about the given seconds, and returns the seconds per unit of work.
+Timer = Callable[[float], float]
 Batch = tuple[Tensor, Tensor | None, Tensor]
 Loss = Callable[[Tensor, Tensor | None, Tensor], Tensor]
 
 
-def best_pace(step: Callable[[], object], seconds: float) -> float:
-    """Seconds per call in the fastest of a few windows, after a warm-up."""
+def clock(step: Callable[[], object], units: float) -> Timer:
+    """Times `step`, which does `units` of work, after a warm-up."""
     step()
     step()
-    paces = []
-    for _ in range(WINDOWS):
+
+    def window(seconds: float) -> float:
         began, calls = time.perf_counter(), 0
-        while calls == 0 or time.perf_counter() - began < seconds / WINDOWS:
+        while calls == 0 or time.perf_counter() - began < seconds:
             step()
             calls += 1
-        paces.append((time.perf_counter() - began) / calls)
-    return min(paces)
+        return (time.perf_counter() - began) / calls / units
+
+    return window
+
+
+def race(contenders: list[list[Timer]], rounds: int, seconds: float) -> list[float | None]:
+    """Each contender's best window, in any of its forms. They take turns, so that noise falls on all alike."""
+    paces = [[[timer(seconds) for timer in forms] for forms in contenders] for _ in range(rounds)]
+    return [min(itertools.chain(*own), default=None) for own in zip(*paces, strict=True)]
 
 
 def product_peak() -> float:
     """libtorch's GFLOP/s on a product of the MLP's size."""
     left, right = torch.randn(4096, 400), torch.randn(400, 400)
-    return 2 * 4096 * 400 * 400 / best_pace(lambda: left @ right, 1.0) / 1e9
+    window = clock(lambda: left @ right, 2 * 4096 * 400 * 400 / 1e9)
+    return 1 / min(window(0.1) for _ in range(20))
 
 
-def train_pace(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload: Workload, seconds: float) -> float:
+def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload: Workload) -> Timer:
     """Batches are made beforehand, and dense gradients get the fused optimizer."""
     size = workload.batch_size
     labels, values = torch.from_numpy(rows.labels), None if rows.values is None else torch.from_numpy(rows.values)
@@ -65,39 +74,39 @@ def train_pace(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workloa
         torch.autograd.backward(loss(*next(endless)))
         optimizer.step()
 
-    return best_pace(step, seconds) / size
+    return clock(step, size)
 
 
-def plain_pace(workload: Workload, rows: Rows, seconds: float, *, sparse: bool, compiled: bool) -> float:
+def plain_timer(workload: Workload, rows: Rows, *, sparse: bool, compiled: bool) -> Timer:
     model = Plain(workload, sum(rows.sizes), len(rows.sizes), sparse)
 
     def loss(features: Tensor, values: Tensor | None, labels: Tensor) -> Tensor:
         return functional.binary_cross_entropy_with_logits(model(features, values), labels)
 
-    torch.compiler.reset()
     chosen = torch.compile(loss, dynamic=False) if compiled else loss
-    return train_pace(model, chosen, torch.from_numpy(rows.features), rows, workload, seconds)
+    return training(model, chosen, torch.from_numpy(rows.features), rows, workload)
 
 
-def peer_pace(peer: str, workload: Workload, rows: Rows, seconds: float) -> float | None:
-    """`None` where the peer cannot take the data."""
+def peer_timers(peer: str, workload: Workload, rows: Rows) -> list[Timer]:
+    """One for each form of the peer; none where it cannot take the data."""
     if peer == "PyTorch":
         forms = (False, True) if workload.optimizer == "adagrad" else (False,)
-        return min(plain_pace(workload, rows, seconds, sparse=sparse, compiled=False) for sparse in forms)
+        return [plain_timer(workload, rows, sparse=sparse, compiled=False) for sparse in forms]
     if peer == "torch.compile":
-        return plain_pace(workload, rows, seconds, sparse=False, compiled=True)
+        torch.compiler.reset()
+        return [plain_timer(workload, rows, sparse=False, compiled=True)]
     if rows.values is not None:
-        return None
+        return []
     model = (torchfm_model if peer == "torchfm" else deepctr_model)(workload, rows.sizes)
     inputs = torch.from_numpy(rows.ids)
 
     def loss(ids: Tensor, _values: Tensor | None, labels: Tensor) -> Tensor:
         return functional.binary_cross_entropy(model(ids).view(-1), labels)
 
-    return train_pace(model, loss, inputs if peer == "torchfm" else inputs.float(), rows, workload, seconds)
+    return [training(model, loss, inputs if peer == "torchfm" else inputs.float(), rows, workload)]
 
 
-def own_pace(binary: Path, workload: Workload, rows: Rows, seconds: float) -> float:
+def own_timer(binary: Path, workload: Workload, rows: Rows, folder: Path) -> Timer:
     """From `repro run`'s trials.csv, so it includes shuffling and making batches."""
     settings: dict[str, object] = {"kind": workload.kind, "optimizer": workload.optimizer, "loss": "mean"}
     settings |= {"batch_size": workload.batch_size, "table_updates": "all", "patience": 0}
@@ -109,20 +118,20 @@ def own_pace(binary: Path, workload: Workload, rows: Rows, seconds: float) -> fl
         settings["dropout"] = workload.dropout
     if workload.kind == "afm":
         settings["attention_factor"] = workload.attention_factor
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        rows.write_libfm(folder / "train.libfm", len(rows.labels))
-        rows.write_libfm(folder / "few.libfm", 200)
-        data = 'train = "train.libfm"\nvalid = "few.libfm"\ntest = "few.libfm"\ntask = "binary"\n'
-        model = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
-        (folder / "x.toml").write_text(f"[data]\n{data}[models.m]\n{model}")
+    rows.write_libfm(folder / "train.libfm", len(rows.labels))
+    rows.write_libfm(folder / "few.libfm", 200)
+    data = 'train = "train.libfm"\nvalid = "few.libfm"\ntest = "few.libfm"\ntask = "binary"\n'
+    model = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    (folder / "x.toml").write_text(f"[data]\n{data}[models.m]\n{model}")
+    epoch_seconds: list[float] = []
 
-        def epoch_seconds(epochs: int, seeds: list[int]) -> float:
-            sets = ["--set", f"train.epochs={epochs}", "--set", f"train.seeds={seeds}"]
-            command = ["env", "REPRO_CACHE=cache", str(binary), "run", "x.toml", "--jobs", "1", *sets]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            with (folder / "results/x/trials.csv").open() as file:
-                return min(float(row["train_seconds"]) / float(row["epochs"]) for row in csv.DictReader(file))
+    def window(seconds: float) -> float:
+        epochs = max(1, round(seconds / min(epoch_seconds, default=seconds)))
+        sets = ["--set", f"train.epochs={epochs}", "--set", f"train.seeds=[{len(epoch_seconds)}]"]
+        command = ["env", "REPRO_CACHE=cache", str(binary), "run", "x.toml", "--jobs", "1", *sets]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        with (folder / "results/x/trials.csv").open() as file:
+            epoch_seconds.append(float(next(csv.DictReader(file))["train_seconds"]) / epochs)
+        return epoch_seconds[-1] / len(rows.labels)
 
-        epochs = max(1, round(seconds / WINDOWS / epoch_seconds(1, [0])))
-        return epoch_seconds(epochs, list(range(1, WINDOWS + 1))) / len(rows.labels)
+    return window

@@ -13,7 +13,7 @@ pub const PREFETCH_ABOVE: usize = 1 << 18;
 /// Asks for the table rows of the row that comes a little after `row`.
 #[inline(always)]
 pub fn prefetch_ahead(table: &[f32], width: usize, rows: &Listed, row: usize) {
-    let ahead = row + (128 / width).clamp(1, 16);
+    let ahead = row + (64 / width).clamp(1, 8);
     if table.len() > PREFETCH_ABOVE && ahead < rows.len() {
         for entry in rows.row(ahead) {
             let start = entry.feature as usize * width;

@@ -286,17 +286,18 @@ pub fn add_scaled<S: Simd>(simd: S, to: &mut [f32], scale: f32, from: &[f32]) {
     spans!(wide simd, from.len(), |span| span.store(to, span.load(from).mul_add(span.splat(scale), span.load(to))));
 }
 
-/// Asks for `items[range]` to be brought into the cache. A range past the end does no harm.
+/// Asks for `items[range]` to be brought into the second-level cache, which can have the most misses under way.
+/// A range past the end does no harm.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], range: std::ops::Range<usize>) {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         let mut line =
             items.as_ptr().wrapping_add(range.start).cast::<i8>().map_addr(|address| address & !63);
         while line < items.as_ptr().wrapping_add(range.end).cast() {
             // SAFETY: a prefetch reads nothing, whatever the address.
-            unsafe { _mm_prefetch(line, _MM_HINT_T0) };
+            unsafe { _mm_prefetch(line, _MM_HINT_T1) };
             line = line.wrapping_add(64);
         }
     }

@@ -255,7 +255,7 @@ type Arrays<'a> = [&'a mut [f32]; 3];
 impl Kernel {
     /// Updates `rows` of `arrays`, given a row of `gradient` for each.
     fn update_rows(self, mut arrays: Arrays, width: usize, rows: &[u32], gradient: &mut [f32]) {
-        let (is_large, lead) = (arrays[0].len() > PREFETCH_ABOVE, (256 / width).clamp(1, 16));
+        let (is_large, lead) = (arrays[0].len() > PREFETCH_ABOVE, (512 / width).clamp(1, 32));
         vectorized!(|simd| for (slot, (&row, gradient)) in
             rows.iter().zip(gradient.chunks_exact_mut(width)).enumerate()
         {
