@@ -44,6 +44,7 @@ fn dataset(sizes: [u32; 10], count: usize) -> Dataset {
         vocabulary: String::new(),
         label_range: (0.0, 1.0),
         label_mean: 0.3,
+        label_deviation: 0.46,
     };
     Dataset { schema, summary: Summary::default(), fingerprint: String::new(), train, valid, test }
 }

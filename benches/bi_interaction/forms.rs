@@ -181,7 +181,7 @@ impl Case {
         let pass = Pass::training(&self.store, Input::Listed(&self.batch), 0);
         let pooled = pass.bi_interaction(self.table);
         let scores = pass.row_sums(&pooled);
-        pass.backward(&scores, Loss::Squared, Reduction::Sum, &mut self.gradients);
+        pass.backward(&scores, Loss::Squared { unit: 1.0 }, Reduction::Sum, &mut self.gradients);
         pooled
     }
 }

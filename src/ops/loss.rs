@@ -8,8 +8,8 @@ use super::{Gradients, Input, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
-    /// ½ (score − label)².
-    Squared,
+    /// ½ (score − label / unit)².
+    Squared { unit: f32 },
     /// Log loss, with the score as a logit.
     Logistic,
 }
@@ -29,7 +29,7 @@ impl Pass<'_> {
             Input::Listed(batch) => batch,
             Input::Padded(padded) => {
                 let each = match loss {
-                    Loss::Squared => (scores - &padded.labels).square() * 0.5,
+                    Loss::Squared { unit } => (scores - &padded.labels / f64::from(unit)).square() * 0.5,
                     Loss::Logistic => scores.softplus() - scores * &padded.labels,
                 };
                 let mut weights = padded.weights.shallow_clone();
@@ -50,12 +50,12 @@ impl Pass<'_> {
         };
         let mut gradient = Buffer::zeros(batch.labels.len());
         vectorized!(|simd| spans!(simd, gradient.len(), |span| {
-            let score = span.load(&scores.values);
-            let prediction = if loss == Loss::Logistic { score.sigmoid() } else { score };
-            span.store(
-                &mut gradient,
-                (prediction - span.load(&batch.labels)) * (span.load(&batch.weights) * share),
-            );
+            let (score, label) = (span.load(&scores.values), span.load(&batch.labels));
+            let error = match loss {
+                Loss::Squared { unit } => score - label / unit,
+                Loss::Logistic => score.sigmoid() - label,
+            };
+            span.store(&mut gradient, error * (span.load(&batch.weights) * share));
         }));
         self.unwind(gradients, |flow| flow.send(&scores, gradient));
     }

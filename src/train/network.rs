@@ -5,7 +5,7 @@ use tch::Tensor;
 
 use super::{Engine, Feed, TrainSettings, Weights};
 use crate::data::Schema;
-use crate::models::{Builder, Initialisation, Model, Registry, Settings};
+use crate::models::{Builder, Model, Registry, Settings};
 use crate::ops::{Blueprint, Pass, Store};
 
 /// Few enough that a layer's output stays in the cache.
@@ -29,15 +29,8 @@ impl Setup<'_> {
         schema: &Schema,
     ) -> Result<(Box<dyn Model>, Blueprint, TrainSettings)> {
         let (kind, training) = (registry.get(self.kind)?, TrainSettings::resolve(self.settings)?);
-        let unit = training.label_unit(schema);
-        let mut builder =
-            Builder::new(schema, Initialisation { label_unit: unit, ..training.initialisation() });
+        let mut builder = Builder::new(schema, training.initialisation(schema));
         let model = (kind.build)(&(kind.resolve)(self.settings)?, &mut builder)?;
-        let model = if unit == 1.0 {
-            model
-        } else {
-            Box::new(move |pass: &Pass| model.score(pass) * f64::from(unit))
-        };
         Ok((model, builder.finish(), training))
     }
 
@@ -58,6 +51,8 @@ pub struct Network {
     /// Each trial's.
     pub settings: Vec<TrainSettings>,
     pub engine: Engine,
+    /// The model scores in this unit of the label.
+    pub label_unit: f32,
 }
 
 impl Network {
@@ -68,12 +63,14 @@ impl Network {
             "stacked trials differ in shape"
         );
         let built = setups.iter().map(|setup| setup.build(registry, schema)).collect::<Result<Vec<_>>>()?;
-        let (mut models, blueprints, settings): (Vec<_>, Vec<_>, Vec<_>) = itertools::multiunzip(built);
+        let (mut models, blueprints, settings): (Vec<_>, Vec<_>, Vec<TrainSettings>) =
+            itertools::multiunzip(built);
         let seeded: Vec<_> =
             blueprints.iter().zip(setups).map(|(blueprint, setup)| (blueprint, setup.seed)).collect();
         Ok(Self {
             model: models.swap_remove(0),
             store: Store::new(&seeded, engine.device()),
+            label_unit: settings[0].label_unit(schema),
             settings,
             engine,
         })
@@ -83,7 +80,11 @@ impl Network {
     pub fn scores(&self, feed: &mut Feed) -> Vec<Vec<f32>> {
         let mut batches = Vec::new();
         self.evaluate(feed, |_, scores| batches.push(scores));
-        let all = if batches.is_empty() { Tensor::from_slice::<f32>(&[]) } else { Tensor::cat(&batches, 1) };
+        let all = if batches.is_empty() {
+            Tensor::from_slice::<f32>(&[])
+        } else {
+            Tensor::cat(&batches, 1) * f64::from(self.label_unit)
+        };
         let mut flat = vec![0.0; self.store.trials() * feed.len()];
         all.copy_data(&mut flat, all.numel());
         (0..self.store.trials()).map(|trial| flat[trial * feed.len()..][..feed.len()].to_vec()).collect()

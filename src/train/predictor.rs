@@ -38,7 +38,7 @@ impl Predictor {
 
     /// What the model's own output is multiplied by.
     pub(super) fn label_unit(&self) -> f32 {
-        self.network.settings[0].label_unit(&self.schema)
+        self.network.label_unit
     }
 
     pub fn has_attention(&self) -> bool {

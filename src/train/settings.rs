@@ -190,13 +190,13 @@ impl TrainSettings {
         }
     }
 
-    pub fn initialisation(&self) -> Initialisation {
+    pub fn initialisation(&self, schema: &Schema) -> Initialisation {
         Initialisation {
             embedding_deviation: self.embedding_init.0 as f32,
             linear_deviation: self.linear_init.0 as f32,
             dense: self.dense_init,
             bias_at_mean: self.bias_at_mean,
-            label_unit: 1.0,
+            label_unit: self.label_unit(schema),
             batch_norm_epsilon: self.batch_norm_epsilon.0 as f32,
         }
     }

@@ -80,11 +80,8 @@ impl<'a> Training<'a> {
                 .context("cannot start from these weights")?;
         }
         let (store, settings) = (&network.store, &network.settings[0]);
-        let treatments = store
-            .declarations
-            .iter()
-            .map(|declaration| treatment(&network, declaration, settings.label_unit(&data.schema)))
-            .collect();
+        let treatments =
+            store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
         let sample = order::spread(data.train.len(), CURVE_SAMPLE);
         let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
@@ -174,8 +171,12 @@ impl<'a> Training<'a> {
                     .collect(),
             );
         }
-        let Network { model, store, settings, .. } = &mut self.network;
-        let loss = if self.data.schema.task == Task::Binary { Loss::Logistic } else { Loss::Squared };
+        let Network { model, store, settings, label_unit, .. } = &mut self.network;
+        let loss = if self.data.schema.task == Task::Binary {
+            Loss::Logistic
+        } else {
+            Loss::Squared { unit: *label_unit }
+        };
         let range = order::batch(*row, settings[0].batch_size.0, rows.len());
         let input = self.train.batch(range.clone(), true);
 
@@ -304,7 +305,7 @@ impl<'a> Training<'a> {
     }
 }
 
-fn treatment(network: &Network, declaration: &Declaration, unit: f32) -> Treatment {
+fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
     let is_linear_model = network.store.declarations.iter().all(|other| other.group != Group::Embeddings);
     let l2 = |settings: &TrainSettings| match (declaration.role, declaration.group) {
         (Role::Table, Group::Linear) if !(settings.l2_on_linear || is_linear_model) => 0.0,
@@ -312,12 +313,10 @@ fn treatment(network: &Network, declaration: &Declaration, unit: f32) -> Treatme
         (Role::Weights, _) => settings.network_l2.0 as f32,
         (Role::Offsets | Role::Statistic, _) => 0.0,
     };
-    let each: Vec<f32> = declaration.penalty.map_or_else(
+    let each = declaration.penalty.map_or_else(
         || network.settings.iter().map(l2).collect(),
         |own| network.store.rates(own).each.clone(),
     );
-    // The squared error grows with the square of the labels' unit, and a penalty must keep up with it.
-    let each = each.iter().map(|l2: &f32| l2 * unit * unit).collect();
     let (l2, settings) = (Rates::new(each, network.store.device), &network.settings[0]);
     let frozen = settings.freeze.contains(&declaration.group);
     let by_rows = declaration.role == Role::Table && (frozen || settings.leaves_other_rows(l2.all_zero()));
