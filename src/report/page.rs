@@ -87,10 +87,10 @@ impl Page {
 
     /// What a terminal shows: the tables, then the verdicts, which so stay in view.
     pub fn to_terminal(&self) -> String {
-        let tables = self.tables.iter().chain(&self.verdicts).map(terminal::table);
+        let tables = terminal::tables(self.tables.iter().chain(&self.verdicts));
         let lines =
             self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
-        tables.chain([lines.map(|line| text::plain(line)).join("\n")]).join("\n\n")
+        format!("{tables}\n\n{}", lines.map(|line| text::plain(line)).join("\n"))
     }
 }
 

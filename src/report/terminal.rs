@@ -1,16 +1,25 @@
 //! A table as text, fitted to the terminal.
 
+use std::collections::HashSet;
+
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle, Width};
 use itertools::Itertools;
 
-use super::table::{BOLD_MARKS, Cell, Form, Table};
+use super::table::{BOLD_MARKS, Cell, Column, Form, Table};
 use super::text;
 
 /// Text is not wrapped to fewer characters than this.
 const NARROWEST: u16 = 18;
 
-pub fn table(table: &Table) -> String {
-    fitted(table, comfy_table::Table::new().width())
+/// A note that several tables share is printed under the first.
+pub fn tables<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
+    let (width, mut said) = (comfy_table::Table::new().width(), HashSet::new());
+    let show = |table: &'a Table| {
+        let notes = table.notes.iter().filter(|note| said.insert(*note));
+        let notes = notes.map(|note| text::plain(note).replace(BOLD_MARKS, "* marks"));
+        [table.title.clone(), fitted(table, width)].into_iter().chain(notes).join("\n")
+    };
+    tables.map(show).join("\n\n")
 }
 
 /// With no `width`, as in a pipe, every column is shown and nothing is wrapped.
@@ -29,16 +38,19 @@ fn fitted(table: &Table, width: Option<u16>) -> String {
             _ => break drawn,
         }
     };
-    let notes = table.notes.iter().map(|note| text::plain(note).replace(BOLD_MARKS, "* marks"));
-    [table.title.clone(), drawn.trim_fmt()].into_iter().chain(notes).join("\n")
+    drawn.trim_fmt()
 }
 
 /// The table, and the least width that it can be wrapped to.
 fn layout(table: &Table) -> (comfy_table::Table, usize) {
     let mut drawn = comfy_table::Table::new();
     drawn.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─').junction('─')));
-    drawn
-        .set_header(table.columns.iter().map(|column| column.group.iter().chain([&column.title]).join("\n")));
+    let heading = |(at, column): (usize, &Column)| {
+        let opens_group = at == 0 || table.columns[at - 1].group != column.group;
+        let group = column.group.as_deref().filter(|_| opens_group).unwrap_or_default();
+        if table.groups().is_empty() { column.title.clone() } else { format!("{group}\n{}", column.title) }
+    };
+    drawn.set_header(table.columns.iter().enumerate().map(heading));
     let starred = |cell: &Cell| if cell.bold { format!("*{}", cell.full()) } else { cell.full() };
     drawn.add_rows(table.rows.iter().map(|row| row.iter().map(starred).collect_vec()));
     let (widths, mut total) = (drawn.column_max_content_widths(), 0);
@@ -54,7 +66,6 @@ fn layout(table: &Table) -> (comfy_table::Table, usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::table::Column;
 
     #[test]
     fn a_narrow_terminal_wraps_text_and_then_drops_minor_columns_but_never_splits_a_number() {

@@ -59,10 +59,16 @@ impl Side {
 
     fn at(&self, key: &str, value: &Value, scope: &Scope) -> Self {
         match (self, self.open(key, scope)) {
-            (Self::Trials { label, .. }, Some(subset)) => Self::Trials {
-                label: format!("{label} {key}={}", show_value(value)),
-                subset: subset.at(key, value, scope.plan),
-            },
+            (Self::Trials { label, .. }, Some(subset)) => {
+                let bounds_key = |word: &&str| {
+                    word.strip_prefix(key).is_some_and(|rest| rest.starts_with(['<', '>', '!', '=']))
+                };
+                let rest = label.split(' ').filter(|word| !bounds_key(word)).join(" ");
+                Self::Trials {
+                    label: format!("{rest} {key}={}", show_value(value)),
+                    subset: subset.at(key, value, scope.plan),
+                }
+            }
             _ => self.clone(),
         }
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::scope::Scope;
-use super::view::is_drawn_at_random;
+use super::view::is_joinable;
 use super::{EPOCH, Kind, Measure, Output, Series, Split, View};
 
 pub fn figures(root: &Scope) -> Vec<Output> {
@@ -32,7 +32,7 @@ pub fn figures(root: &Scope) -> Vec<Output> {
             .series
             .retain(|series| series.subset.plans(root.plan).any(|trial| trial.swept.contains_key(key)));
         sweep.at = sweep.trials().values(key, root.plan);
-        if is_drawn_at_random(root, key, &sweep.trials()) {
+        if !is_joinable(root, key, &sweep.trials()) {
             sweep.kind = Kind::Dots;
         }
         figures.push(figure(key, &format!("Effect of {key}"), vec![sweep]));

@@ -250,7 +250,7 @@ impl View {
         self.kind = kind.unwrap_or(match (over_epochs, self.cost, &self.key) {
             (true, ..) => Kind::Curves,
             (_, Some(_), _) => Kind::Scatter,
-            (_, _, Some(key)) if !is_drawn_at_random(scope, key, &all) => Kind::Lines,
+            (_, _, Some(key)) if is_joinable(scope, key, &all) => Kind::Lines,
             _ => Kind::Dots,
         });
         let at: Option<Vec<Value>> = scope.get("at");
@@ -345,9 +345,10 @@ impl View {
     }
 }
 
-/// Whether these trials come from a random search, whose points no line should join.
-pub(super) fn is_drawn_at_random(scope: &Scope, key: &str, trials: &Subset) -> bool {
+/// Whether a line should join these trials' values of `key`: not if they are names, or drawn at random.
+pub(super) fn is_joinable(scope: &Scope, key: &str, trials: &Subset) -> bool {
     let draws = |owner: &[&str]| scope.source.get(&[owner, &["random", key]].concat()).is_some();
     let mut models = trials.plans(scope.plan).map(|trial| trial.model.as_str()).dedup();
-    draws(&["train"]) || models.any(|model| draws(&["models", model]))
+    let has_order = trials.values(key, scope.plan).iter().all(|value| value.is_number() || value.is_array());
+    has_order && !draws(&["train"]) && !models.any(|model| draws(&["models", model]))
 }

@@ -91,7 +91,7 @@ impl Ruler {
         let mut choices = [marks]
             .into_iter()
             .chain(ruler.log_ticks())
-            .chain((2..=7).rev().map(|most| ruler.even_ticks(most, are_whole)))
+            .chain((2..=8).rev().map(|most| ruler.even_ticks(most, are_whole)))
             .chain([values.iter().take(1).map(|&value| (value, text::short(value))).collect()]);
         let fits = |ticks: &Vec<(f64, String)>| !ticks.is_empty() && ruler.has_room(ticks, direction, length);
         let ticks = choices.find(fits).unwrap_or_default();

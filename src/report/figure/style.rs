@@ -28,7 +28,7 @@ impl Dash {
     }
 
     /// The broken patterns in turn.
-    pub fn broken(turn: usize) -> Self {
+    fn broken(turn: usize) -> Self {
         [Self::Dashed, Self::Long, Self::Short][turn % 3]
     }
 }
@@ -61,9 +61,12 @@ impl Look {
         }
     }
 
-    /// For the published baseline with this number.
-    pub fn baseline(number: usize) -> Self {
-        Self { marker: Some(Marker((MARKERS - 6 + number) % MARKERS)), ..Self::NEUTRAL }.published()
+    /// For the published baseline with this number. Baselines take colours from the far end of the palette,
+    /// and are grey where a series of the figure has that colour.
+    pub fn baseline(number: usize, taken: &[Self]) -> Self {
+        let look = Self::numbered(COLOURS.len() - 1 - number % COLOURS.len()).published();
+        let is_taken = taken.iter().any(|other| other.colour == look.colour);
+        if is_taken { Self { colour: Self::NEUTRAL.colour, ..look } } else { look }
     }
 
     /// The legend's sample of a published value.

@@ -21,8 +21,10 @@ pub fn figure(results: &Results, output: &Output, figures: &[Output]) -> Option<
     let models = plan.iter().sorted_by_key(|trial| trial.automatic).map(|trial| trial.model.as_str());
     let series = output.series().map(|series| identity(results, series, figures)).unique().collect_vec();
     let looks = Palette::new(models).looks(&series.iter().map(|(_, model)| *model).collect_vec());
-    let baselines = output.views.iter().flat_map(|view| &view.published).filter(|entry| entry.ours.is_none());
-    let baselines = baselines.map(|entry| entry.label.as_str()).unique().collect_vec();
+    let entries = figures.iter().flat_map(|figure| &figure.views).flat_map(|view| &view.published);
+    let baselines = entries.filter(|entry| entry.ours.is_none()).map(|entry| entry.label.as_str()).unique();
+    let baselines =
+        baselines.enumerate().map(|(at, label)| (label, Look::baseline(at, &looks))).collect_vec();
     let (looks, notes) = (series.into_iter().zip(looks).collect_vec(), RefCell::default());
 
     let mut panels = Vec::new();
@@ -66,7 +68,7 @@ struct Plot<'a> {
     figures: &'a [Output],
     /// By label and model.
     looks: &'a [((&'a str, &'a str), Look)],
-    baselines: &'a [&'a str],
+    baselines: &'a [(&'a str, Look)],
     notes: &'a RefCell<Vec<String>>,
 }
 
@@ -154,8 +156,10 @@ impl<'a> Plot<'a> {
             let series =
                 self.view.series.iter().chain(&self.view.lines).find(|series| series.label == entry.label);
             let series = series.filter(|_| entry.ours.is_some());
-            let baseline = self.baselines.iter().position(|label| *label == entry.label).unwrap_or(0);
-            let look = series.map_or(Look::baseline(baseline), |series| self.look(series).published());
+            let baseline =
+                self.baselines.iter().find(|(label, _)| *label == entry.label).map(|(_, look)| *look);
+            let look =
+                series.map(|series| self.look(series).published()).or(baseline).unwrap_or(Look::NEUTRAL);
             let placed = entry
                 .values
                 .iter()
@@ -163,7 +167,6 @@ impl<'a> Plot<'a> {
             let points = placed.sorted_by(|a, b| a.x.total_cmp(&b.x)).collect_vec();
             let (shape, look, points) = match entry.values.as_slice() {
                 &[(None, y)] if points.is_empty() => {
-                    let look = if series.is_some() { look } else { look.dashed(Dash::broken(baseline)) };
                     (Shape::Level, look.without_marker(), vec![Datum::at(0.0, y)])
                 }
                 _ if points.is_empty() => continue,
