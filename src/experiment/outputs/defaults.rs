@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::scope::Scope;
 use super::view::is_joinable;
-use super::{EPOCH, Kind, Measure, Output, Series, Split, View};
+use super::{EPOCH, Kind, Measure, Output, Series, Split, View, suits_a_file};
 
 pub fn figures(root: &Scope) -> Vec<Output> {
     let models = Series::of_models(root.plan);
@@ -26,7 +26,7 @@ pub fn figures(root: &Scope) -> Vec<Output> {
         vec![figure("learning_curves", "Learning curves", vec![curves(Split::Train), curves(Split::Valid)])];
 
     let swept = root.plan.iter().filter(|trial| !trial.automatic).flat_map(|trial| trial.swept.keys());
-    for key in swept.unique() {
+    for key in swept.unique().filter(|key| suits_a_file(key)) {
         let mut sweep = View { key: Some(key.clone()), ..view(Kind::Lines, Split::Valid) };
         sweep
             .series
@@ -42,7 +42,7 @@ pub fn figures(root: &Scope) -> Vec<Output> {
     figures.extend([
         figure("roc", "ROC curves", of_kind(Kind::Roc)),
         figure("calibration", "Calibration", of_kind(Kind::Calibration)),
-        figure("attention", "Mean attention by field pair", of_kind(Kind::Attention)),
+        figure("attention_by_pair", "Mean attention by field pair", of_kind(Kind::Attention)),
     ]);
     figures
 }

@@ -52,8 +52,7 @@ impl Outputs {
         let named = |key: &str| {
             let section = root.table(key);
             let is_usable = |name: &String| {
-                let fits = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-                if !(1..=100).contains(&name.len()) || !name.chars().all(fits) {
+                if !suits_a_file(name) {
                     section.mistake(name, "use a short name of letters, digits, `_` and `-`, and a `title`");
                 } else if key == "tables" && Self::OWN_TABLES.contains(&name.to_lowercase().as_str()) {
                     section.mistake(name, "the report has a table of this name already; choose another");
@@ -104,4 +103,8 @@ impl Outputs {
         }
         Ok(needed)
     }
+}
+
+fn suits_a_file(name: &str) -> bool {
+    (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
 }

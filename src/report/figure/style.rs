@@ -7,8 +7,8 @@ use plotters::style::RGBColor;
 
 /// Okabe and Ito's colours without their yellow, then five of Paul Tol's: both sets are safe for colour blindness.
 const COLOURS: [u32; 12] = [
-    0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x000000, 0x882255, 0x999933, 0x332288,
-    0x44AA99, 0xAA4499,
+    0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x000000, 0x882255, 0xAA4499, 0x44AA99,
+    0x999933, 0x332288,
 ];
 const MARKERS: usize = 12;
 
