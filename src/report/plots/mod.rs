@@ -103,6 +103,10 @@ impl<'a> Plot<'a> {
             Err(missing @ Missing::Failed(_)) if missing.is_failure() => {
                 Some(Datum { x, y: None, deviation: None })
             }
+            Err(Missing::Failed(_)) => {
+                self.note("Settings that successive halving pruned are not drawn.");
+                None
+            }
             Err(_) => None,
         }
     }
