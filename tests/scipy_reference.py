@@ -65,7 +65,9 @@ def main() -> None:
     labels = (random.random(ROWS) < 0.4).astype(np.float64)
     shared = random.normal(size=ROWS)
     # Eighths are exact in every float type, and give tied scores.
-    first, second = (np.round(8 * (gain * labels + shared + random.normal(0, 0.5, ROWS))) / 8 for gain in (1.5, 1.2))
+    first, second = (
+        np.round(8 * (gain * labels + shared + random.normal(0, 0.5, ROWS))) / 8 for gain in (1.5, 1.2)
+    )
     seeds = [
         ([0.3115, 0.3121, 0.3108], [0.3135, 0.3129, 0.3160, 0.3141, 0.3122]),
         ([0.9842, 0.9845], [0.9839, 0.9851]),
@@ -78,7 +80,9 @@ def main() -> None:
             for a, b in seeds
         ],
         "holm": [p_values, multipletests(p_values, method="holm")[1].tolist()],
-        "bootstrap": {name: bootstrap_error(metric, (labels, first, second)) for name, metric in METRICS.items()},
+        "bootstrap": {
+            name: bootstrap_error(metric, (labels, first, second)) for name, metric in METRICS.items()
+        },
         "delong": delong_error(labels, first, second),
         "rows": [labels.tolist(), first.tolist(), second.tolist()],
     }

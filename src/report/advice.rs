@@ -26,7 +26,7 @@ pub fn advice(results: &Results) -> Vec<String> {
     if !unfinished.is_empty() {
         let verb = if unfinished.len() == 1 { "was" } else { "were" };
         advice.push(format!(
-            "{} {verb} still improving at the last epoch; raise `epochs`.",
+            "{} {verb} still improving at the last epoch; allow more epochs.",
             unfinished.join(", ")
         ));
     }

@@ -75,7 +75,7 @@ pub fn write(results: &Results) -> Result<Report> {
         tables: [leaderboard].into_iter().chain(tables).collect(),
         figures: figures.collect(),
         remarks: remarks.into_iter().filter(|(_, lines)| !lines.is_empty()).collect(),
-        trials: Some(trials),
+        trials: Some(trials::scores_first(trials)),
         data: vec![provenance::data(run)],
         commands: vec![provenance::command(run)],
         environment: vec![provenance::environment(run)],

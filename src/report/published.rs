@@ -26,6 +26,15 @@ impl Verdict {
         ["matches", "better", "not checked", "worse", "no result"][self as usize]
     }
 
+    /// Next to the published number, where a bare "worse" would seem to be said of that number.
+    pub fn beside_published(self) -> &'static str {
+        match self {
+            Self::Better => "ours better",
+            Self::Worse => "ours worse",
+            _ => self.name(),
+        }
+    }
+
     pub fn tone(self) -> Tone {
         [Tone::Good, Tone::Good, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
     }

@@ -132,7 +132,7 @@ impl Block {
                 let index = entry.values.iter().position(|(own, _)| is_here(own))?;
                 let cell = published::cell(entry, entry.values[index].1);
                 Some(match published::checks(results, view, entry).get(index) {
-                    Some(check) => cell.tagged(check.verdict.name(), check.verdict.tone()),
+                    Some(check) => cell.tagged(check.verdict.beside_published(), check.verdict.tone()),
                     None => cell,
                 })
             })

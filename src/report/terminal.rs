@@ -11,6 +11,10 @@ use super::text;
 /// Text is not wrapped to fewer characters than this.
 const NARROWEST: u16 = 18;
 
+pub fn table(table: &Table) -> String {
+    tables([table].into_iter())
+}
+
 /// A note that several tables share is printed under the first.
 pub fn tables<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
     let (width, mut said) = (comfy_table::Table::new().width(), HashSet::new());

@@ -11,6 +11,8 @@ use crate::experiment::{PlannedTrial, show_value};
 use crate::sweep::{Results, Trial};
 use crate::train::{Metric, Outcome, Status};
 
+const EFFORT: [&str; 3] = ["epochs", "best_epoch", "train_seconds"];
+
 /// Failed trials that are named one by one.
 const NAMED_FAILURES: usize = 6;
 
@@ -39,7 +41,7 @@ pub fn table(results: &Results) -> Table {
         vec![Column::text("model"), Column::text("kind"), Column::text("seed"), Column::text("status")];
     // `epochs` can be swept too, and two columns must not share a name.
     columns.extend(keys.iter().map(|key| Column::text(if *key == "epochs" { "max_epochs" } else { key })));
-    columns.extend(["epochs", "best_epoch", "train_seconds"].map(Column::numeric));
+    columns.extend(EFFORT.map(Column::numeric));
     for split in ["valid", "test"] {
         columns.extend(metrics.iter().map(|metric| Column::numeric(format!("{split}_{}", metric.key()))));
     }
@@ -52,7 +54,16 @@ pub fn table(results: &Results) -> Table {
             None | Some(Status::Pruned) => Cell::default().tagged(trial.status(), Tone::Neutral),
             Some(_) => Cell::default().tagged(trial.status(), Tone::Bad),
         };
-        let exact = |value: &Value| Cell { number: value.as_f64(), ..Cell::text(show_value(value)) };
+        let exact = |value: &Value| {
+            // A default of 0.0 and a swept 0 are one value.
+            let whole = value
+                .as_f64()
+                .filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15);
+            Cell {
+                number: value.as_f64(),
+                ..Cell::text(whole.map_or_else(|| show_value(value), |n| n.to_string()))
+            }
+        };
         let mut row = vec![Cell::text(&plan.model), Cell::text(&plan.kind), exact(&plan.seed.into()), status];
         let shown =
             |key: &&String| setting(plan, key).filter(|value| !value.is_null()).map(|value| exact(&value));
@@ -73,6 +84,15 @@ pub fn table(results: &Results) -> Table {
     };
     let rows = results.trials.iter().map(row).collect();
     Table::new("trials", "Trials", columns, rows)
+}
+
+/// The same table for a screen, with the scores ahead of the epochs and the time.
+pub fn scores_first(mut table: Table) -> Table {
+    if let Some(first) = table.columns.iter().position(|column| column.numeric) {
+        table.columns[first..].rotate_left(EFFORT.len());
+        table.rows.iter_mut().for_each(|row| row[first..].rotate_left(EFFORT.len()));
+    }
+    table
 }
 
 /// As in "40 trials: 38 ok, 2 diverged".

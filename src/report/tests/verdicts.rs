@@ -136,7 +136,10 @@ fn a_published_value_is_matched_bettered_or_missed_in_the_metrics_direction() {
     for (task, values) in cases {
         let fixture = Fixture::new(task, plan(), &table(values));
         assert!(fixture.report().check_failed);
-        assert_eq!(fixture.column("tables/a.csv", "Published verdict"), ["matches", "better", "worse"]);
+        assert_eq!(
+            fixture.column("tables/a.csv", "Published verdict"),
+            ["matches", "ours better", "ours worse"]
+        );
         assert_eq!(
             fixture.column("tables/verdicts.csv", "Likely cause"),
             ["", "A likely story", "A likely story"]
