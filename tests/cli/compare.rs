@@ -1,0 +1,119 @@
+//! `repro compare`, from a table to a leaderboard.
+
+use itertools::Itertools;
+
+use crate::support::{Record, Sandbox, assert_mentions, number, real_data};
+use crate::tables::clicks;
+
+const SEVEN: [&str; 7] = ["afm", "deepfm", "fm", "fnn", "lr", "nfm", "pnn"];
+
+/// A model's test score, at its trial with the least validation `loss`.
+fn tuned(trials: &[Record], model: &str, loss: &str, score: &str) -> f64 {
+    let own = trials.iter().filter(|trial| trial["model"] == model && trial["status"] == "ok");
+    number(own.min_by(|a, b| number(a, loss).total_cmp(&number(b, loss))).expect(model), score)
+}
+
+fn finished(trials: &[Record]) -> Vec<&str> {
+    trials
+        .iter()
+        .filter(|trial| trial["status"] == "ok")
+        .map(|trial| trial["model"].as_str())
+        .unique()
+        .sorted()
+        .collect()
+}
+
+#[test]
+fn compare_ranks_the_seven_and_writes_an_experiment_that_runs_the_same() {
+    let sandbox = Sandbox::new();
+    let table = clicks(2000).lines().enumerate().map(|(at, line)| format!("{at},{line}")).join("\n");
+    sandbox.write("my log.csv", table.replacen('0', "request", 1));
+    let command = ["compare", "my log.csv", "--label", "click", "--set", "train.embedding_size=8"];
+    assert_mentions(
+        &sandbox.succeed(&command).stdout,
+        &["`request` (row id)", "repro run results/my-log/my-log.toml"],
+    );
+    let trials = sandbox.trials("results/my-log");
+    assert_eq!(finished(&trials), SEVEN);
+    for model in SEVEN {
+        let auc = tuned(&trials, model, "valid_logloss", "test_auc");
+        assert_eq!(auc > 0.72, model != "lr", "{model} has AUC {auc}");
+    }
+
+    let file = "results/my-log/my-log.toml";
+    let written = sandbox.read(file);
+    assert_mentions(
+        &written,
+        &["categorical = [\"user\", \"item\"]", "ignore = [\"request\"]", "embedding_size = 8"],
+    );
+    sandbox.succeed(&["run", file]);
+    assert_eq!(sandbox.trials("results/my-log"), trials);
+    sandbox.succeed(&command);
+    sandbox.write(file, format!("{written}# mine\n"));
+    assert_mentions(&sandbox.fail(&command), &["has been edited"]);
+    assert!(sandbox.read(file).ends_with("# mine\n"));
+}
+
+#[test]
+fn compare_fits_labels_of_any_scale_from_numbers_alone() {
+    let sandbox = Sandbox::new();
+    let row = |at: usize| {
+        let (a, b) = ((at * 37 % 101) as f64 / 50.0 - 1.0, (at * 53 % 103) as f64 / 51.0 - 1.0);
+        let wild = ["1e9", "", "NaN", "inf"].get(at).map_or(format!("{}.5", at % 9), |&cell| cell.into());
+        format!("{a},{b},{wild},7,{}\n", 500_000.0 + 300_000.0 * a * b)
+    };
+    sandbox.write("houses.csv", format!("a,b,wild,same,price\n{}", (0..1000).map(row).join("")));
+    sandbox.succeed(&[
+        "compare",
+        "houses.csv",
+        "--label",
+        "price",
+        "--set",
+        "columns.numeric=['wild','same']",
+    ]);
+    let trials = sandbox.trials("results/houses");
+    let rmse = |model| tuned(&trials, model, "valid_rmse", "test_rmse");
+    assert!(SEVEN.iter().all(|&model| model == "lr" || rmse(model) < 0.5 * rmse("lr")), "{trials:?}");
+}
+
+#[test]
+fn compare_runs_what_it_can_on_one_column_or_on_rows_without_fields() {
+    let sandbox = Sandbox::new();
+    let rows = || (0..200).map(|at| (at % 5, usize::from((at % 5 < 2) != (at % 7 == 0))));
+    sandbox.write("one.csv", format!("a,y\n{}", rows().map(|(a, y)| format!("v{a},{y}\n")).join("")));
+    sandbox.succeed(&["compare", "one.csv", "--label", "y", "--set", "train.epochs=2"]);
+    assert_eq!(finished(&sandbox.trials("results/one")), SEVEN);
+    assert_mentions(&sandbox.fail(&["compare", "one.csv"]), &["--label"]);
+    assert_mentions(
+        &sandbox.fail(&["compare", "one.csv", "--label", "y", "--set", "train.epoch=2"]),
+        &["`epochs`"],
+    );
+
+    sandbox.write(
+        "ragged.svm",
+        rows().map(|(a, y)| format!("{y} {a}:1 9:0.5{}\n", " 10:1".repeat(a % 2))).join(""),
+    );
+    let said = sandbox.succeed(&["compare", "ragged.svm", "--set", "train.epochs=2"]);
+    assert_mentions(&said.stderr, &["FNN, PNN and DeepFM are left out", "data.fields"]);
+    assert_eq!(finished(&sandbox.trials("results/ragged")), ["afm", "fm", "lr", "nfm"]);
+}
+
+#[test]
+fn compare_tunes_fm_on_movielens_to_an_rmse_of_at_most_0_95() {
+    let Some(folder) = real_data().map(|folder| folder.join("ml-100k")).filter(|folder| folder.exists())
+    else {
+        return;
+    };
+    let (sandbox, [train, test]) = (Sandbox::new(), ["ua.base", "ua.test"].map(|name| folder.join(name)));
+    let files = [train.to_str().unwrap(), "--test", test.to_str().unwrap()];
+    sandbox.succeed(
+        &[&["compare", "--label", "3", "--set", "columns.ignore=[4]", "--dry-run"], &files[..]].concat(),
+    );
+    let written = sandbox.read("results/ua/ua.toml");
+    let only_fm =
+        written.split("\n\n").filter(|part| !part.starts_with("[models.") || part.starts_with("[models.fm]"));
+    sandbox.write("x.toml", only_fm.collect_vec().join("\n\n"));
+    sandbox.succeed(&["run", "x.toml"]);
+    let rmse = tuned(&sandbox.trials("results/x"), "fm", "valid_rmse", "test_rmse");
+    assert!(rmse <= 0.95, "{rmse}");
+}
