@@ -15,7 +15,7 @@ use crate::report::terminal;
 use crate::report::text::{counted, grouped, plain};
 
 /// Names that make `inspect` take a column for the label.
-const LABEL_NAMES: [&str; 7] = ["label", "target", "click", "clicked", "is_click", "rating", "y"];
+const LABEL_NAMES: [&str; 8] = ["label", "target", "click", "clicked", "clk", "is_click", "rating", "y"];
 
 /// List and fetch the known data sets, or inspect a file
 #[derive(Args, Debug)]

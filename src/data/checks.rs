@@ -10,7 +10,7 @@ use super::{Field, Layout, Rows};
 /// The rows of a split that a check looks at.
 const SAMPLE: usize = 100_000;
 /// Fewer shared rows than this share can't move a score.
-const HARMLESS_SHARE: f64 = 0.002;
+const HARMLESS_SHARE: f64 = 0.005;
 /// A column gives the label away when it alone explains this much of the label's variance.
 const GIVEAWAY: f64 = 0.9;
 

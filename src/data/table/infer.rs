@@ -1,6 +1,6 @@
 //! Telling what a column is from its name and its first rows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
 
 use itertools::Itertools;
@@ -198,12 +198,11 @@ fn is_count(numbers: &[(f64, usize)]) -> bool {
     });
     let is_skewed = median.is_some_and(|(median, _)| median - low < (high - low) / 8.0);
     let has_gaps = (numbers.len() as f64) < 0.9 * (high - low + 1.0);
-    if !(low.abs() <= 10.0 && is_skewed && has_gaps) {
+    let starts_densely = low.abs() <= 10.0 && numbers[FEW_VALUES].0 <= 100.0;
+    if !(starts_densely && is_skewed && has_gaps) {
         return false;
     }
-    let counts: BTreeMap<i64, f64> =
-        numbers.iter().take(64).map(|&(x, count)| (x as i64, count as f64)).collect();
-    let near = (low as i64..low as i64 + 32).map(|x| counts.get(&x).copied().unwrap_or(0.0));
+    let near = numbers.iter().take(32).map(|&(_, count)| count as f64);
     // A step is rough if it is far beyond both a gentle slope and chance.
     let is_rough = |&(a, b): &(f64, f64)| (a - b).abs() > (0.35 * (a + b)).max(2.0 * (a + b).sqrt());
     near.tuple_windows().filter(is_rough).count() <= 6
