@@ -106,7 +106,7 @@ impl Submission {
         let (mut scripts, mut first) = (Vec::new(), 0);
         for (stage, trials) in self.stages.iter().enumerate() {
             for array in trials.chunks(array_limit) {
-                let options = format!("#SBATCH --array=0-{}\n#SBATCH --output=%x-%A_%a.log", array.len() - 1);
+                let options = format!("#SBATCH --array=0-{}", array.len() - 1);
                 scripts.push(script(
                     stage,
                     format!("trials-{}", scripts.len() + 1),
@@ -116,7 +116,7 @@ impl Submission {
                 first += array.len();
             }
         }
-        scripts.push(script(self.stages.len(), "report".into(), "#SBATCH --output=%x-%j.log", ""));
+        scripts.push(script(self.stages.len(), "report".into(), "", ""));
         Ok(scripts)
     }
 
@@ -127,7 +127,9 @@ impl Submission {
         for script in scripts {
             files::write(&folder.join(&script.name), script.text.as_bytes())?;
             let mut sbatch = Command::new("sbatch");
-            sbatch.current_dir(&folder).arg("--parsable").args(options);
+            // Slurm expands `%` anywhere in a log's path, and so would in a working folder put before it.
+            let log = format!("--output={}/%x-%j.log", folder.to_string_lossy().replace('%', "%%"));
+            sbatch.current_dir(&folder).args(["--parsable", &log]).args(options);
             // `afterany`, since a trial that fails must not hold up the rest.
             let before =
                 jobs.iter().filter(|(stage, _)| stage + 1 == script.stage).map(|(_, id)| id).join(":");

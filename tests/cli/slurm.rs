@@ -77,6 +77,7 @@ fn a_sweep_with_pretraining_through_slurm_survives_a_requeue_and_scores_as_a_loc
         (|| sandbox.records(ODD_FOLDER, "scores").len(), || sandbox.records(ODD_FOLDER, "checkpoint").len());
     // The two pruned trials keep their checkpoints until the report.
     wait_until("AFM is training", || {
+        assert!(!slurm("squeue", &["-h"]).is_empty(), "the jobs ended early");
         finished() == 1
             && checkpoints() == 3
             && slurm("squeue", &["-h", "-t", "running", "-j", &afm]).contains(&afm)
