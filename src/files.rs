@@ -60,12 +60,22 @@ pub trait Versioned: Serialize + DeserializeOwned {
         let damaged = || format!("{} is damaged; run the experiment again to rebuild it", path.display());
         let Stamp { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
         if format != Self::FORMAT {
-            bail!(
+            bail!(OtherFormat(format!(
                 "{} has format {format}, and this repro reads {}; upgrade repro",
                 path.display(),
                 Self::FORMAT
-            );
+            )));
         }
         serde_json::from_slice(&bytes).with_context(damaged)
+    }
+}
+
+/// The error for a file from a later release, which unlike a damaged one must not be made again.
+#[derive(Debug)]
+pub struct OtherFormat(String);
+
+impl std::fmt::Display for OtherFormat {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
     }
 }

@@ -14,7 +14,7 @@ use super::{cluster, note, show, signals};
 use crate::data::{self, Dataset, Prepared, Schema, Summary};
 use crate::experiment::source::Source;
 use crate::experiment::{Experiment, PlannedTrial, show_value, with_prerequisites};
-use crate::files::Versioned;
+use crate::files::{OtherFormat, Versioned};
 use crate::models::Registry;
 use crate::report;
 use crate::sweep::{Access, Devices, Ending, Folder, Ledger, Machine, Results, Run, Sweep};
@@ -157,6 +157,9 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
     let run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
     folder.claim(&["run.json", "trials.csv", "report.html", "report.md"])?;
     let lock = folder.lock(Access::Exclusive)?;
+    if let Some(error) = Run::load(&folder.run_file()).err().filter(anyhow::Error::is::<OtherFormat>) {
+        return Err(error);
+    }
     folder.keep_data(&prepared)?;
     vectors
         .into_iter()

@@ -121,7 +121,7 @@ impl Sweep<'_> {
                 let work_left = left.iter().map(|&place| works[place]).sum();
                 notify(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left });
                 if queue.len() < workers.len() {
-                    queue.extend(self.newly_ready(ledger, &workers, &mut started)?);
+                    queue.extend(self.newly_ready(ledger, &queue, &workers, &mut started)?);
                 }
                 self.dispatch(ledger, &mut queue, &mut workers, &sender, notify)?;
             }
@@ -158,16 +158,18 @@ impl Sweep<'_> {
     fn newly_ready(
         &self,
         ledger: &Ledger,
+        queue: &VecDeque<Ready>,
         workers: &[Worker],
         started: &mut HashSet<(String, Option<usize>)>,
     ) -> Result<Vec<Ready>> {
         let plans = &ledger.run.trials;
-        let busy: HashSet<&String> = workers
+        let mut busy: HashSet<&String> = workers
             .iter()
             .flat_map(|worker| &worker.job)
             .flat_map(|(job, _)| &job.trials)
             .map(|trial| &trial.id)
             .collect();
+        busy.extend(queue.iter().filter_map(|ready| Some(&ledger.identities[ready.place].as_ref()?.id)));
         let again =
             ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|place| (place, None));
         let fresh = ledger.states.iter().enumerate().filter_map(|(place, state)| match state {
@@ -180,6 +182,7 @@ impl Sweep<'_> {
             let can_start = !busy.contains(&identity.id)
                 && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
             if can_start && started.insert((identity.id.clone(), until)) {
+                busy.insert(&identity.id);
                 let shape = self.machine.stack().map(|_| plans[place].setup().shape()).unwrap_or_default();
                 ready.push(Ready { place, until, size: self.size(&plans[place])?, shape });
             }

@@ -101,7 +101,11 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
                 reached_limit: false,
                 ..outcome
             };
-            record(&folder, &job.trials[place], paused)?;
+            // Another Slurm task may have taken an equal trial of another model to its end meanwhile.
+            let stored = Record::load(&folder.trial_file(&job.trials[place].id, "json"));
+            if !stored.is_ok_and(|stored| stored.outcome.status == Status::Ok) {
+                record(&folder, &job.trials[place], paused)?;
+            }
         }
     }
     if has_ended.contains(&true) {

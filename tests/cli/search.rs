@@ -46,3 +46,17 @@ fn halving_prunes_the_worst_and_its_winner_scores_as_in_the_full_grid() {
     sandbox.succeed(&["run", "x.toml", "--out", "halved"]);
     assert_eq!(sandbox.trials("halved"), full);
 }
+
+#[test]
+fn a_trial_that_halving_prunes_still_finishes_for_another_model_that_has_it_too() {
+    let sandbox = Sandbox::with_rows(2000);
+    sandbox.experiment(
+        "[train]\nepochs = 9\npatience = 0\n[models.fixed]\nkind = \"fm\"\nlearning_rate = 1e-5\n\
+         [models.halved]\nkind = \"fm\"\nhalving = true\ngrid.learning_rate = [1e-5, 0.05, 1e-4]\n",
+    );
+    for jobs in ["1", "3"] {
+        sandbox.succeed(&["run", "x.toml", "--out", jobs, "--jobs", jobs]);
+        let statuses: Vec<String> = sandbox.trials(jobs).iter().map(|row| row["status"].clone()).collect();
+        assert_eq!(statuses, ["ok", "ok", "ok", "pruned"]);
+    }
+}
