@@ -179,3 +179,17 @@ fn nfm_on_frappe_learns_at_the_pace_of_an_independent_implementation() {
     // A PyTorch implementation has 0.33 after 20 epochs.
     assert!(number(&sandbox.trials("out")[0], "valid_rmse") < 0.34);
 }
+
+#[test]
+fn on_frappe_each_of_the_other_six_models_beats_lr_by_a_wide_margin_with_its_defaults() {
+    let Some(data) = real_data() else { return };
+    let (sandbox, kinds) = (Sandbox::new(), ["lr", "fm", "fnn", "pnn", "deepfm", "nfm", "afm"]);
+    let models = kinds.map(|kind| format!("[models.{kind}]\nkind = \"{kind}\"\n")).concat();
+    sandbox.write("x.toml", format!("[data]\nname = \"frappe\"\ntask = \"regression\"\n[train]\nprotocol = \"nfm\"\nepochs = 10\n{models}"));
+    sandbox.succeed(&["run", "x.toml", "--out", "out", "--data-dir", data.to_str().unwrap()]);
+    let trials = sandbox.trials("out");
+    let rmse = |model: &str| number(trials.iter().find(|row| row["model"] == model).unwrap(), "test_rmse");
+    for kind in &kinds[1..] {
+        assert!(rmse(kind) < rmse("lr") - 0.15, "{kind}: {} against {}", rmse(kind), rmse("lr"));
+    }
+}
