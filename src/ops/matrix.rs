@@ -64,7 +64,7 @@ pub fn multiply(out: &mut [f32], left: Matrix, right: Matrix, accumulate: bool) 
     }
     let blocks = (rows * depth * columns / SPLIT_WORK).min(rows / BLOCK_ROWS).clamp(1, MOST_BLOCKS);
     let block_rows = rows.div_ceil(1 << blocks.ilog2()).next_multiple_of(ROWS_AT_ONCE);
-    let copy = (blocks > 1 && right.column_stride != 1).then(|| right.to_rows());
+    let copy = (right.column_stride != 1).then(|| right.to_rows());
     let right = copy.as_ref().map_or(right, |copy| Matrix::new(copy, columns));
     for_each_block(out.chunks_mut(block_rows * columns).enumerate(), |(block, out)| {
         // SAFETY: a `Matrix` lies within its slice, the assertion above matched the shapes,
