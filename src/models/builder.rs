@@ -89,9 +89,14 @@ impl<'a> Builder<'a> {
 
     /// The table of vectors v.
     pub fn embeddings(&mut self, size: Size) -> Parameter {
+        self.named_embeddings("embeddings", size)
+    }
+
+    /// A further table of vectors.
+    pub fn named_embeddings(&mut self, name: &str, size: Size) -> Parameter {
         let init = Init::Normal { deviation: self.init.embedding_deviation };
         self.parameter(
-            "embeddings",
+            name,
             Group::Embeddings,
             Role::Table,
             [self.schema.feature_count as usize, size.0],

@@ -7,17 +7,26 @@ use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
 use crate::ops::Pass;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct DeepFm(DeepSettings);
+#[serde(default)]
+pub struct DeepFm {
+    #[serde(flatten)]
+    deep: DeepSettings,
+    /// The paper's FM&DNN baseline, whose two parts have a table each.
+    separate_embeddings: bool,
+}
 
 impl Kind for DeepFm {
     const NAME: &str = "deepfm";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
-        let fields = Fields::new(builder, self.0.embedding_size)?;
-        let (linear, mlp) = (Linear::new(builder), Mlp::new(builder, fields.width, &self.0.mlp));
+        let mut fields = Fields::new(builder, self.deep.embedding_size)?;
+        let embeddings = fields.embeddings;
+        if self.separate_embeddings {
+            fields.embeddings = builder.named_embeddings("deep.embeddings", self.deep.embedding_size);
+        }
+        let (linear, mlp) = (Linear::new(builder), Mlp::new(builder, fields.width, &self.deep.mlp));
         Ok(move |pass: &Pass| {
-            let pairs = pass.row_sums(&pass.bi_interaction(fields.embeddings));
+            let pairs = pass.row_sums(&pass.bi_interaction(embeddings));
             pass.add(&[linear.forward(pass), pairs, mlp.forward(pass, &fields.forward(pass))])
         })
     }

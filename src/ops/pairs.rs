@@ -1,7 +1,10 @@
 //! The pairs of entries within each row of a batch. A pair that many rows share is listed once, since
 //! the attention network gives it the same score in all of them.
 
+use tch::{Kind, Tensor};
+
 use super::batch::{Entry, Listed};
+use super::{Input, Pass};
 
 /// The size of the direct-mapped cache of pairs seen. A pair that it forgets is merely listed again.
 const REMEMBERED: usize = 1 << 14;
@@ -24,6 +27,20 @@ pub struct Pairs {
 #[inline(always)]
 pub fn pair_count(entries: usize) -> usize {
     entries * entries.saturating_sub(1) / 2
+}
+
+impl Pass<'_> {
+    /// How many pairs each row's embedded entries make: `[trials, rows, 1]`.
+    pub fn pair_counts(&self) -> Tensor {
+        let entries = match self.input {
+            Input::Padded(padded) => padded.embedded.ne(0.0).sum_dim_intlist(-1, true, Kind::Float),
+            Input::Listed(batch) => {
+                let counts = (0..batch.embedded.len()).map(|row| batch.embedded.row(row).len() as f32);
+                Tensor::from_slice(&counts.collect::<Vec<_>>()).view([1, -1, 1])
+            }
+        };
+        (&entries - 1.0) * entries / 2.0
+    }
 }
 
 impl Pairs {

@@ -42,8 +42,8 @@ pub struct Explainer<'a> {
 
 impl<'a> Explainer<'a> {
     pub fn new(predictor: &'a Predictor, schema: &'a Schema, kind: &str, weights: &Weights) -> Self {
-        let attentive =
-            (kind == "afm").then(|| weights.values("embeddings").zip(weights.values("projection")));
+        let attentive = (kind == "afm" && predictor.has_attention())
+            .then(|| weights.values("embeddings").zip(weights.values("projection")));
         Self { predictor, schema, attentive: attentive.flatten() }
     }
 

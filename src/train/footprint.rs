@@ -41,7 +41,8 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         let [inputs, outputs] = own.shape.map(|size| size as f64);
         let has_whole_gradient = !is_kernel || moves_all(own);
         // The values, their best copy and the optimizer's state; a checkpoint holds them all once more.
-        let copies = 2 * (2 + settings.rule().states()) + usize::from(has_whole_gradient);
+        let copies = 2 * (2 + usize::from(settings.weight_averaging.0 > 0.0) + settings.rule().states())
+            + usize::from(has_whole_gradient);
         let per_row = match (own.role, own.group, is_kernel) {
             (Role::Table, _, true) => (4.0 + entries) * outputs,
             (Role::Table, _, false) => 12.0 * entries * outputs,

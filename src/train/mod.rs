@@ -1,5 +1,6 @@
 //! One training loop, with its optimizers, metrics and checkpoints.
 
+mod average;
 mod explanation;
 mod feed;
 mod footprint;
@@ -20,7 +21,7 @@ pub use metrics::{Metric, Scores};
 pub use network::{Network, Setup};
 pub use outcome::{CurvePoint, Outcome, PairAttention, Status};
 pub use predictor::Predictor;
-pub use settings::{Optimizer, Protocol, TableUpdates, TrainSettings};
+pub use settings::{Optimizer, Protocol, Sampling, TableUpdates, TrainSettings};
 pub use training::{Finished, Training};
 pub use weights::Weights;
 

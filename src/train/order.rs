@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use super::{Sampling, TrainSettings};
+use crate::data::Rows;
 use crate::ops::stream;
 
 /// More entries than this (2 GiB with values) may not fit in memory, where random reads would crawl.
@@ -12,8 +15,31 @@ const BLOCK_ROWS: usize = 2048;
 /// How many blocks, drawn from all over the data, have their rows mixed together.
 const BLOCKS_MIXED: usize = 512;
 
+/// How many rows an epoch trains on.
+pub fn epoch_rows(rows: usize, settings: &TrainSettings) -> usize {
+    let size = settings.batch_size.0.min(rows);
+    if settings.sampling == Sampling::Windows { rows / size * size } else { rows }
+}
+
 /// A function of its arguments alone, so that a resumed trial needs no generator's state.
-pub fn shuffled(rows: usize, entries: usize, seed: u64, epoch: usize) -> Vec<u32> {
+pub fn of_epoch(rows: &Rows, settings: &TrainSettings, seed: u64, epoch: usize) -> Vec<u32> {
+    let order = shuffled(rows.len(), rows.features.len(), seed, epoch);
+    if settings.sampling == Sampling::Windows {
+        windows(&order, settings.batch_size.0, seed, epoch)
+    } else {
+        order
+    }
+}
+
+fn windows(order: &[u32], size: usize, seed: u64, epoch: usize) -> Vec<u32> {
+    let (size, mut random) = (size.min(order.len()), stream(seed, &format!("windows {epoch}")));
+    (0..order.len() / size)
+        .flat_map(|_| &order[random.random_range(0..=order.len() - size)..][..size])
+        .copied()
+        .collect()
+}
+
+fn shuffled(rows: usize, entries: usize, seed: u64, epoch: usize) -> Vec<u32> {
     let mut random = stream(seed, &format!("order {epoch}"));
     if entries <= SHUFFLE_BY_BLOCKS_ABOVE {
         let mut order: Vec<u32> = (0..rows as u32).collect();
@@ -53,6 +79,15 @@ mod tests {
             order.sort_unstable();
             assert!(order.into_iter().eq(0..5000));
         }
+    }
+
+    #[test]
+    fn windows_are_whole_batches_that_together_see_about_63_percent_of_the_rows() {
+        let mut order = windows(&Vec::from_iter(0..100_050), 100, 1, 0);
+        assert!(order.len() == 100_000 && order.chunks(100).all(|window| window[99] == window[0] + 99));
+        order.sort_unstable();
+        order.dedup();
+        assert!((61_000..65_500).contains(&order.len()), "{}", order.len());
     }
 
     #[test]

@@ -38,6 +38,16 @@ pub enum TableUpdates {
     All,
 }
 
+/// How an epoch's batches are drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampling {
+    /// Every row once.
+    Shuffle,
+    /// As in the NFM and AFM code: whole batches at random offsets in the shuffled rows, which overlap.
+    Windows,
+}
+
 /// docs/experiments.md says what each key means.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrainSettings {
@@ -49,11 +59,13 @@ pub struct TrainSettings {
     pub ftrl_beta: Positive,
     pub ftrl_l1: NonNegative,
     pub batch_size: Count,
+    pub sampling: Sampling,
     pub epochs: Count,
     pub patience: usize,
     pub validate_every: usize,
     /// `None` for the task's loss.
     pub monitor: Option<Metric>,
+    pub weight_averaging: Factor,
     pub min_improvement: NonNegative,
     pub rate_decay: Factor,
     pub clip_norm: NonNegative,
@@ -96,10 +108,12 @@ impl TrainSettings {
             ftrl_beta: Positive(1.0),
             ftrl_l1: NonNegative(0.0),
             batch_size: Count(128),
+            sampling: Sampling::Shuffle,
             epochs: Count(100),
             patience: 10,
             validate_every: 0,
             monitor: None,
+            weight_averaging: Factor(0.0),
             min_improvement: NonNegative(0.0),
             rate_decay: Factor(1.0),
             clip_norm: NonNegative(0.0),

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
+use super::average::Average;
 use super::footprint::parameter_count;
 use super::metrics::{Targets, prediction};
 use super::tracker::Tracker;
@@ -34,6 +35,8 @@ struct Position {
     /// Rows of this epoch already trained on.
     row: usize,
     seconds: f64,
+    /// How many sets of weights the average has taken in.
+    averaged: u64,
 }
 
 pub struct Training<'a> {
@@ -45,6 +48,7 @@ pub struct Training<'a> {
     updater: Updater,
     /// Each parameter at each trial's best validation point.
     best: Vec<Tensor>,
+    average: Option<Average>,
     position: Position,
     trackers: Vec<Tracker>,
     train: Feed<'a>,
@@ -93,6 +97,8 @@ impl<'a> Training<'a> {
             gradients: Gradients::new(store),
             updater: Updater::new(store, settings.rule(), treatments, clip_norm),
             best: store.tensors().map(|(_, values)| values.copy()).collect(),
+            average: (settings.weight_averaging.0 > 0.0)
+                .then(|| Average::new(store, settings.weight_averaging.0)),
             position: Position::default(),
             trackers: network.settings.iter().map(Tracker::new).collect(),
             train: Feed::new(&data.schema, &data.train, engine, setups.len()),
@@ -109,7 +115,11 @@ impl<'a> Training<'a> {
 
     /// How many epochs have run.
     pub fn epochs(&self) -> f64 {
-        self.position.epoch as f64 + self.position.row as f64 / self.data.train.len() as f64
+        self.position.epoch as f64 + self.position.row as f64 / self.epoch_rows() as f64
+    }
+
+    fn epoch_rows(&self) -> usize {
+        order::epoch_rows(self.data.train.len(), &self.network.settings[0])
     }
 
     pub fn has_ended(&self, trial: usize) -> bool {
@@ -144,8 +154,18 @@ impl<'a> Training<'a> {
         }
         self.position.seconds += began.elapsed().as_secs_f64() / self.setups.len() as f64;
         if is_due {
-            self.validate();
+            self.validate_average();
         }
+    }
+
+    fn validate_average(&mut self) {
+        let Some(mut average) = self.average.take() else { return self.validate() };
+        self.position.averaged += 1;
+        average.take_in(&self.network.store, self.position.averaged);
+        average.swap(&self.network.store);
+        self.validate();
+        average.swap(&self.network.store);
+        self.average = Some(average);
     }
 
     /// Trains for `count` steps, without validation.
@@ -162,12 +182,14 @@ impl<'a> Training<'a> {
     }
 
     fn step(&mut self, rates: &Rates) {
-        let (Position { step, epoch, row, .. }, rows) = (&mut self.position, &self.data.train);
+        let (rows, Position { step, epoch, row, .. }) = (self.epoch_rows(), &mut self.position);
         if self.ordered_for.replace(*epoch) != Some(*epoch) {
             self.train.reorder(
                 self.setups
                     .iter()
-                    .map(|setup| order::shuffled(rows.len(), rows.features.len(), setup.seed, *epoch))
+                    .map(|setup| {
+                        order::of_epoch(&self.data.train, &self.network.settings[0], setup.seed, *epoch)
+                    })
                     .collect(),
             );
         }
@@ -177,7 +199,7 @@ impl<'a> Training<'a> {
         } else {
             Loss::Squared { unit: *label_unit }
         };
-        let range = order::batch(*row, settings[0].batch_size.0, rows.len());
+        let range = order::batch(*row, settings[0].batch_size.0, rows);
         let input = self.train.batch(range.clone(), true);
 
         let pass = Pass::training(store, input, *step);
@@ -186,7 +208,7 @@ impl<'a> Training<'a> {
         self.updater.step(store, &mut self.gradients, input, rates, *step);
 
         *step += 1;
-        (*epoch, *row) = if range.end == rows.len() { (*epoch + 1, 0) } else { (*epoch, range.end) };
+        (*epoch, *row) = if range.end == rows { (*epoch + 1, 0) } else { (*epoch, range.end) };
     }
 
     fn validate(&mut self) {
@@ -268,7 +290,8 @@ impl<'a> Training<'a> {
     /// One trial's part of every tensor that a step reads or writes.
     fn state(&self, trial: usize) -> impl Iterator<Item = (String, Tensor)> {
         let values = self.network.store.tensors().map(|(_, values)| values);
-        let all = values.chain(self.best.iter().map(Tensor::shallow_clone)).chain(self.updater.states());
+        let copies = self.best.iter().chain(self.average.iter().flat_map(|average| &average.tensors));
+        let all = values.chain(copies.map(Tensor::shallow_clone)).chain(self.updater.states());
         all.enumerate().map(move |(place, tensor)| (place.to_string(), tensor.get(trial as i64)))
     }
 

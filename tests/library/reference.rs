@@ -70,6 +70,9 @@ impl Reference<'_> {
 
     pub fn attention(&self, values: &Values, row: &Row) -> Vec<f64> {
         let strength = |pair: &Vec<f64>| {
+            if !values.contains_key("attention.weights") {
+                return 1.0;
+            }
             let hidden: Vec<f64> = times(pair, &values["attention.weights"])
                 .iter()
                 .zip(&values["attention.bias"])
@@ -98,7 +101,7 @@ impl Reference<'_> {
     }
 
     fn deep_input(&self, values: &Values, row: &Row) -> Vec<f64> {
-        let f = self.by_field(&values["embeddings"], self.k, row);
+        let f = self.by_field(values.get("deep.embeddings").unwrap_or(&values["embeddings"]), self.k, row);
         let mut input = f.concat();
         if self.kind == "fnn" {
             input =

@@ -41,6 +41,8 @@ pub fn variants() -> Vec<(&'static str, Value)> {
             json!({"hidden": [7, 3], "batch_norm": true, "pooled_batch_norm": false, "activation": "tanh"}),
         ),
         ("afm", json!({"attention_factor": 3})),
+        ("afm", json!({"uniform_attention": true})),
+        ("deepfm", json!({"hidden": [7], "separate_embeddings": true})),
         ("fnn", json!({"hidden": [7, 3], "activation": "tanh"})),
         ("pnn", json!({"hidden": [7], "product": "inner"})),
         ("pnn", json!({"hidden": [7], "product": "outer", "activation": "sigmoid"})),

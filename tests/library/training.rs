@@ -141,7 +141,10 @@ fn a_trial_resumed_in_mid_epoch_ends_with_the_same_bits_and_a_damaged_checkpoint
     let path = [folder.path().join("checkpoint")];
     for (optimizer, engine) in itertools::iproduct!(["adagrad", "adam", "sgd", "ftrl"], ENGINES) {
         let own = json!({"optimizer": optimizer, "epochs": 3, "batch_size": 50, "validate_every": 5, "patience": 0, "rate_decay": 0.9});
-        let settings = settings(&[&own, &json!({"embedding_size": 5, "batch_norm": true, "dropout": 0.2})]);
+        let settings = settings(&[
+            &own,
+            &json!({"embedding_size": 5, "batch_norm": true, "dropout": 0.2, "weight_averaging": 0.7, "sampling": "windows"}),
+        ]);
         let mut unbroken = begin(&data, "nfm", &settings, engine);
         (0..4).for_each(|_| unbroken.advance());
         unbroken.save_checkpoint(0, &path[0]).unwrap();
@@ -185,4 +188,23 @@ fn a_row_of_weight_two_trains_as_that_row_twice() {
         values(&training, 0)
     });
     assert_same_values(&weighted, &twice, 1e-6, "weighted");
+}
+
+#[test]
+fn weight_averaging_keeps_the_average_of_the_epochs_and_leaves_training_as_it_was() {
+    let data = one_hot(300, Task::Regression);
+    let [plain, averaged] = [0.0, 0.6]
+        .map(|decay| settings(&[&json!({"epochs": 3, "learning_rate": 0.01, "weight_averaging": decay})]));
+    let (mut plain, mut epochs) = (begin(&data, "fm", &plain, Engine::Kernels), Vec::new());
+    for _ in 0..3 {
+        plain.steps(3);
+        epochs.push(values(&plain, 0).remove("embeddings").unwrap());
+    }
+    let finished = complete(begin(&data, "fm", &averaged, Engine::Kernels)).remove(0);
+    let expected: Vec<f64> = itertools::izip!(&epochs[0], &epochs[1], &epochs[2])
+        .map(|(a, b, c)| 0.6 * (a + b) / 2.0 + 0.4 * c)
+        .collect();
+    let kept: Vec<f64> = finished.weights.values("embeddings").unwrap().into_iter().map(f64::from).collect();
+    assert_eq!(finished.outcome.best_epoch, 3.0);
+    assert_close(&kept, &expected, 1e-6, "average");
 }
