@@ -20,15 +20,16 @@ pub fn spread(count: usize, most: usize) -> impl ExactSizeIterator<Item = usize>
     (0..taken).map(move |at| at * count / taken)
 }
 
-/// Notes on validation and test rows that an earlier split has too. `hash` takes a split and a place in it.
-pub fn shared_rows(sizes: [usize; 3], hash: impl Fn(usize, usize) -> u64 + Sync) -> Vec<String> {
-    let sample = |split| spread(sizes[split], SAMPLE).map(|at| hash(split, at)).collect_vec();
+/// Notes on validation and test rows that an earlier split has too. `hashes` takes a split and places in it.
+pub fn shared_rows(sizes: [usize; 3], hashes: impl Fn(usize, &[usize]) -> Vec<u64> + Sync) -> Vec<String> {
+    let sample = |split| hashes(split, &spread(sizes[split], SAMPLE).collect_vec());
     let samples = [Vec::new(), sample(1), sample(2)];
     let held_out: hashbrown::HashSet<u64> = samples.iter().flatten().copied().collect();
     let mut notes = Vec::new();
     for earlier in 0..2 {
-        let hashes = (0..sizes[earlier]).into_par_iter().map(|at| hash(earlier, at));
-        let found: std::collections::HashSet<u64> = hashes.filter(|row| held_out.contains(row)).collect();
+        let all =
+            (0..sizes[earlier]).into_par_iter().chunks(2048).flat_map_iter(|places| hashes(earlier, &places));
+        let found: std::collections::HashSet<u64> = all.filter(|row| held_out.contains(row)).collect();
         for later in earlier + 1..3 {
             let shared = samples[later].iter().filter(|row| found.contains(*row)).count();
             let share = shared as f64 / samples[later].len() as f64;

@@ -29,6 +29,12 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    fn with_room(entries: usize) -> Self {
+        let (features, values, fields) =
+            (Vec::with_capacity(entries), Vec::with_capacity(entries), Vec::with_capacity(entries));
+        Self { features, values, fields, ..Self::default() }
+    }
+
     /// Adds an entry to the current row. Entries come in field order.
     #[inline]
     pub fn push(&mut self, field: usize, feature: u32, value: f32) {
@@ -44,7 +50,8 @@ impl Chunk {
 
     /// Whether every row has one entry for each of `width` fields.
     fn is_fixed(&self, width: usize) -> bool {
-        let in_order = |row: &[u16]| row.iter().zip(0..=u16::MAX).all(|(&field, place)| field == place);
+        let order: Vec<u16> = (0..width as u16).collect();
+        let in_order = |row: &[u16]| row == order;
         self.ends.iter().enumerate().all(|(row, &end)| end == (row + 1) * width)
             && self.fields.chunks(width).all(in_order)
     }
@@ -129,7 +136,7 @@ pub fn write_rows(
     // One round is written while the next is encoded; the empty last round writes what is left.
     for round in firsts.chunks(8 * rayon::current_num_threads()).chain([&[][..]]) {
         let make = |&first: &usize| {
-            let mut chunk = Chunk::default();
+            let mut chunk = Chunk::with_room(CHUNK_ROWS * field_count.unwrap_or(0));
             encode(first..count.min(first + CHUNK_ROWS), &mut chunk).map(|()| chunk)
         };
         let (written, made) = rayon::join(

@@ -92,6 +92,7 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     let options = RunOptions { out: Some(folder.root().to_owned()), set: Vec::new(), ..options.clone() };
     let status =
         run::execute(registry, &RunArguments { file: file.clone(), only: None, check: false, options })?;
+    remarks.iter().for_each(|remark| super::show(&plain(remark)));
     let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
     super::show(&format!(
         "To go on, edit and run: repro run {} --out {}",

@@ -41,7 +41,9 @@ pub fn build(
         ];
         parts.iter().fold(staged.labels[row].to_bits().into(), |hash, part| xxh3_64_with_seed(part, hash))
     };
-    let notes = checks::shared_rows(splits.each_ref().map(Vec::len), row_hash);
+    let notes = checks::shared_rows(splits.each_ref().map(Vec::len), |split, places| {
+        places.iter().map(|&at| row_hash(split, at)).collect()
+    });
     Ok(Built { encoder: Encoder { label, features: Features::Sparse(vocabulary) }, shapes, notes })
 }
 

@@ -1,19 +1,16 @@
-//! CSV and its kin. Records are checked here, where their lines are known; polars cuts them into columns.
+//! CSV and its kin. Records are checked here, where their lines are known.
 
-use std::io::Cursor;
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
-use polars::prelude::{CsvParseOptions, CsvReadOptions, DataType, Schema, SerReader};
+use anyhow::{Result, bail};
 
+use super::cut::cut;
 use super::dialect::{self, Dialect};
 use super::records::{BETWEEN, Records, cells_of};
 use super::source::{Batch, Reading};
 use crate::data::text::Lines;
 
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 
 pub struct Delimited {
     pub dialect: Dialect,
@@ -64,11 +61,9 @@ impl Delimited {
 
     pub fn next_batch(&mut self, positions: &[usize]) -> Result<Option<Batch>> {
         let width = self.dialect.width;
-        // With a header of our own in front, polars can't take a row for a compressed file's signature.
         let mut text = Vec::with_capacity(BATCH_BYTES + 4096);
-        text.extend((0..width).join(&char::from(BETWEEN).to_string()).bytes().chain(*b"\n"));
         let mut lines = Vec::new();
-        while text.len() < BATCH_BYTES || lines.is_empty() {
+        while text.len() < BATCH_BYTES {
             let start = text.len();
             let Some(cells) = self.records.read(&mut text)? else {
                 self.check_last_row()?;
@@ -87,23 +82,14 @@ impl Delimited {
                 }
                 let is_total = is_total(record);
                 self.totals = (self.totals.0 + usize::from(is_total), is_total.then_some(self.records.line));
-                text.push(b'\n');
+                text.push(BETWEEN);
                 lines.push(self.records.line);
             }
         }
         if lines.is_empty() {
             return Ok(None);
         }
-        let schema: Schema = (0..width).map(|column| (column.to_string().into(), DataType::String)).collect();
-        let frame = CsvReadOptions::default()
-            .with_schema(Some(Arc::new(schema)))
-            .with_projection(Some(Arc::new(positions.to_vec())))
-            .with_parse_options(CsvParseOptions::default().with_separator(BETWEEN).with_quote_char(None))
-            .into_reader_with_file_handle(Cursor::new(text))
-            .finish()
-            .with_context(|| format!("cannot read {}", self.records.lines.file))?;
-        ensure!(frame.height() == lines.len(), "cannot read {}: rows were lost", self.records.lines.file);
-        let columns = frame.columns().iter().map(|column| column.str().cloned()).try_collect()?;
+        let columns = cut(String::from_utf8(text)?, width, positions, lines.len());
         Ok(Some(Batch { columns, lines }))
     }
 

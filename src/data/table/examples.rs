@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::plan::Plan;
 use super::stage::Staged;
 use super::{numbers, times};
+use crate::data::checks;
 use crate::data::spec::{Decimal, NegativeSpec, Scheme};
 use crate::data::split::{self, Draws, Method, Splits};
 
@@ -175,4 +176,19 @@ fn item_columns(plan: &Plan, spec: &NegativeSpec, staged: &Staged, training: &[u
         }
     }
     columns.into_iter().unique().collect()
+}
+
+/// Notes on examples that two splits have. `columns` are compared, each with whether it holds numbers.
+pub fn shared_rows(splits: &[Examples; 3], staged: &Staged, columns: &[(&String, bool)]) -> Vec<String> {
+    checks::shared_rows(splits.each_ref().map(|examples| examples.rows.len()), |split, places| {
+        let mut hashes = vec![0u64; places.len()];
+        for &(name, is_numeric) in columns {
+            let (cells, rows) = (staged.column(name, !is_numeric).codes(), splits[split].rows_of(name));
+            for (hash, &at) in hashes.iter_mut().zip(places) {
+                let mixed = hash.rotate_left(26) ^ u64::from(cells[rows[at] as usize]);
+                *hash = mixed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            }
+        }
+        hashes
+    })
 }

@@ -116,7 +116,7 @@ impl Observed<'_> {
         self.pattern.is_some_and(|pattern| fits(&Style::Pattern(pattern.to_owned())))
             || [Style::DayFirst, Style::MonthFirst].iter().any(fits)
             || (is_timely && [Style::Digits, Style::ShortDigits, Style::Unix].iter().any(fits))
-            || (self.is_named(&["date", "datetime", "timestamp"]) && fits(&Style::Serial))
+            || (self.is_named(&TIME_WORDS) && fits(&Style::Serial))
     }
 
     /// The finite values, ascending, if the column holds numbers.

@@ -4,6 +4,7 @@
 //! splits them; [`fit`] fits on the training split; [`columns`] encodes.
 
 mod columns;
+mod cut;
 mod delimited;
 mod dialect;
 mod dictionary;
@@ -36,7 +37,7 @@ use super::labels::LabelRule;
 use super::spec::Decimal;
 use super::split::SPLIT_TITLES;
 use super::store::SPLIT_NAMES;
-use super::{DataSpec, Name, Request, checks};
+use super::{DataSpec, Name, Request};
 pub use columns::Columns;
 use columns::Roles;
 use examples::Examples;
@@ -115,17 +116,8 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
             );
         }
     }
-    let compared = features().chain(roles.label.iter().map(|name| (name, true)));
-    let compared = compared.map(|(name, is_numeric)| {
-        (staged.column(name, !is_numeric).codes(), splits.each_ref().map(|examples| examples.rows_of(name)))
-    });
-    let compared = compared.collect_vec();
-    notes.extend(checks::shared_rows(splits.each_ref().map(|examples| examples.rows.len()), |split, at| {
-        let cells = compared.iter().map(|(cells, rows)| u64::from(cells[rows[split][at] as usize]));
-        cells.fold(0, |hash: u64, cell| {
-            (hash.rotate_left(26) ^ cell).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        })
-    }));
+    let compared = features().chain(roles.label.iter().map(|name| (name, true))).collect_vec();
+    notes.extend(examples::shared_rows(&splits, &staged, &compared));
 
     let (fields, vocabularies) = fit::fit(&plan, &staged, &splits[0])?;
     let columns = Columns {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::infer::{Kind, Observed};
 use super::join::Side;
 use super::names;
-use super::sample::Sample;
+use super::sample::{Sample, Tally};
 use super::scan::Table;
 use super::source::{Hint, Reading, Source};
 use crate::data::inputs::Input;
@@ -140,6 +140,7 @@ impl Plan {
             .unique()
             .collect_vec();
         ensure!(!read.is_empty(), "every column of {file} is ignored");
+        let inputs = &inputs[..inputs.partition_point(|input| input.split == 0)];
         let table = Table { inputs, reading: &reading, header: &header, omissible: None, sides: &sides };
         let sample = Sample::read(table, &read)?;
 
@@ -187,7 +188,7 @@ impl Plan {
         spec
     }
 
-    /// What was left out unasked, and ids that a spreadsheet has spoilt.
+    /// What was left out unasked, and categories that look spoilt.
     pub fn notes(&self) -> Vec<String> {
         let reasons = self.kinds.iter().filter_map(|(name, kind)| match kind {
             Kind::LeftOut(LABEL | WEIGHT | IGNORED) => None,
@@ -198,13 +199,31 @@ impl Plan {
         let left_out = (!reasons.is_empty()).then(|| {
             format!("Left out: {}. To use a column, give it a kind under [columns].", reasons.join(", "))
         });
-        let rounded = self.features().filter(|(_, kind)| **kind == Kind::Categorical).filter_map(|(name, _)| {
-            let is_rounded = |cell: &&str| cell.contains("E+") && super::numbers::is_number(cell);
-            let cell = self.sample.tally(name).into_iter().map(|(cell, _)| cell).find(is_rounded)?;
-            Some(format!("`{name}` has ids such as {cell}: a spreadsheet has rounded them, and may have merged some."))
-        });
-        left_out.into_iter().chain(rounded).collect()
+        let categories = self.features().filter(|(_, kind)| **kind == Kind::Categorical);
+        left_out
+            .into_iter()
+            .chain(categories.filter_map(|(name, _)| doubt(name, &self.sample.tally(name))))
+            .collect()
     }
+}
+
+/// A sign that a column's categories are not what their author meant.
+fn doubt(name: &str, tally: &Tally) -> Option<String> {
+    let mut cells = tally.iter().map(|(cell, _)| *cell);
+    if let Some(cell) = cells.clone().find(|cell| cell.contains("E+") && super::numbers::is_number(cell)) {
+        return Some(format!(
+            "`{name}` has ids such as {cell}: a spreadsheet has rounded them, and may have merged some."
+        ));
+    }
+    // Among many ids, such as Base64 ones, case is meant to matter.
+    let twice =
+        cells.clone().duplicates_by(|cell| cell.to_lowercase()).next().filter(|_| tally.len() <= 1000)?;
+    let first = cells.find(|cell| cell.to_lowercase() == twice.to_lowercase())?;
+    Some(format!(
+        "`{name}` has both `{}` and `{}`, which count as two categories.",
+        excerpt(first),
+        excerpt(twice)
+    ))
 }
 
 /// A column's kind: the one that the settings give or imply, or else the inferred one.

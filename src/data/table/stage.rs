@@ -6,10 +6,11 @@ use std::sync::mpsc;
 use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
 use polars::prelude::StringChunked;
+use polars_arrow::array::Array as _;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
-use super::dictionary::{Dictionary, Strings};
+use super::dictionary::{Dictionary, Key, Strings};
 use super::numbers;
 use super::scan::Table;
 use crate::data::labels::truth;
@@ -111,33 +112,48 @@ struct Growing<'a> {
     cells: Spill<u32>,
 }
 
-/// Nearly every cell has nothing to trim, which two bytes show.
-#[inline]
-fn trimmed(cell: Option<&str>) -> &str {
-    let cell = cell.unwrap_or_default();
-    let is_plain = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
-    if is_plain(cell.as_bytes().first()) && is_plain(cell.as_bytes().last()) { cell } else { cell.trim() }
-}
-
 impl Growing<'_> {
     fn append(&mut self, cells: &StringChunked, places: &Places) -> Result<()> {
-        let mut parsed = Vec::with_capacity(cells.len());
         for chunk in cells.downcast_iter() {
-            if *self.parse == Parse::Text {
-                parsed.extend(chunk.iter().map(|cell| self.dictionary.code(trimmed(cell))));
-                continue;
-            }
-            for cell in chunk.iter().map(trimmed) {
-                let number = self.parse.number(cell).map_err(|cause| {
-                    let place = places.of(self.cells.len() + parsed.len());
-                    let cell =
-                        if cell.is_empty() { "a blank".to_owned() } else { format!("`{}`", excerpt(cell)) };
-                    anyhow!("{place}: in column `{}`, {cell} {cause}", self.name)
-                })?;
-                parsed.push(number.to_bits());
-            }
+            let text = |at: usize| chunk.get(at).unwrap_or_default().trim();
+            let key = |(at, view)| {
+                Key::of_view(view).filter(|_| chunk.is_valid(at)).unwrap_or_else(|| Key::of(text(at)))
+            };
+            let keys = chunk.views().iter().enumerate().map(key).collect_vec();
+            let parsed = match self.parse {
+                Parse::Text => self.dictionary.codes(&keys, text),
+                _ => self.numbers(&keys, text, places)?,
+            };
+            self.cells.extend(&parsed)?;
         }
-        self.cells.extend(&parsed)
+        Ok(())
+    }
+
+    /// Counts and labels repeat, so recent cells' numbers are remembered.
+    fn numbers<'a>(
+        &self,
+        keys: &[Key],
+        text: impl Fn(usize) -> &'a str,
+        places: &Places,
+    ) -> Result<Vec<u32>> {
+        let (mut recent, mut parsed) = ([None::<(Key, f32)>; 1024], Vec::with_capacity(keys.len()));
+        for (at, &key) in keys.iter().enumerate() {
+            let slot = &mut recent[key.place(1024)];
+            let number = match *slot {
+                Some((known, number)) if known == key && key.is_exact() => number,
+                _ => self.parse.number(text(at)).map_err(|cause| {
+                    let cell = if text(at).is_empty() {
+                        "a blank".to_owned()
+                    } else {
+                        format!("`{}`", excerpt(text(at)))
+                    };
+                    anyhow!("{}: in column `{}`, {cell} {cause}", places.of(self.cells.len() + at), self.name)
+                })?,
+            };
+            *slot = Some((key, number));
+            parsed.push(number.to_bits());
+        }
+        Ok(parsed)
     }
 }
 
@@ -155,7 +171,7 @@ pub fn stage(table: Table, wanted: &[(String, Parse)], limit: usize) -> Result<S
     let names = growing.iter().map(|column| column.name).collect_vec();
     let (mut places, mut counts, mut last_file) = (Places::default(), [0; 3], None);
     let notes = std::thread::scope(|scope| {
-        let (sender, batches) = mpsc::sync_channel(1);
+        let (sender, batches) = mpsc::sync_channel(2);
         let reader = scope.spawn(move || {
             let mut room = limit;
             table.scan(&names, |file, batch| {
