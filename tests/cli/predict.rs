@@ -212,3 +212,14 @@ fn a_row_of_weight_two_counts_as_that_row_twice() {
         assert!((number(&one, metric) - number(&other, metric)).abs() < 1e-4, "{one:?} {other:?}");
     }
 }
+
+#[test]
+fn predict_reads_a_file_that_needs_the_training_datas_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", clicks(200).replace(',', "^"));
+    let data = "[data]\npath = 'log.csv'\nlabel = 'click'\nseparator = '^'\n";
+    sandbox.write("x.toml", format!("{data}{TRAIN}{}", models(&["lr"])));
+    sandbox.succeed(&["run", "x.toml"]);
+    sandbox.write("plain.csv", clicks(200));
+    assert_eq!(predict(&sandbox, "log.csv", &[]), predict(&sandbox, "plain.csv", &[]));
+}

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::examples::Examples;
 use super::join::Side;
+use super::source::Reading;
 use super::stage::Staged;
 use super::times;
 use super::transform::{Scaling, Transform, Vocabulary, values};
@@ -44,6 +45,7 @@ pub struct Roles {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Columns {
     pub(super) header: Vec<String>,
+    pub(super) reading: Reading,
     pub(super) roles: Roles,
     pub(super) decimal: Option<Decimal>,
     pub(super) sides: Vec<Side>,

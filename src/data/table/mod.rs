@@ -122,6 +122,7 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
     let (fields, vocabularies) = fit::fit(&plan, &staged, &splits[0])?;
     let columns = Columns {
         header: plan.header,
+        reading: plan.reading,
         roles,
         decimal: data.decimal,
         sides: plan.sides,
@@ -136,7 +137,7 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
 }
 
 impl Columns {
-    /// Encodes new rows. Their label, weight and group are read if they have them.
+    /// Encodes new rows. They may be written otherwise than the training data, so its settings come second.
     pub(super) fn apply(
         &self,
         label: LabelRule,
@@ -144,8 +145,18 @@ impl Columns {
         inputs: &[Input],
         stem: &Path,
     ) -> Result<Applied> {
-        let (reading, omissible) = (&Reading::from(data), self.roles.label.as_deref());
-        let table = Table { inputs, reading, header: &self.header, omissible, sides: &self.sides };
+        let (given, omissible) = (Reading::from(data), self.roles.label.as_deref());
+        let table = Table { inputs, reading: &given, header: &self.header, omissible, sides: &self.sides };
+        self.apply_to(table, label, data, stem).or_else(|error| {
+            if given != Reading::default() || given == self.reading {
+                return Err(error);
+            }
+            self.apply_to(Table { reading: &self.reading, ..table }, label, data, stem).map_err(|_| error)
+        })
+    }
+
+    /// The label, weight and group are read if the rows have them.
+    fn apply_to(&self, table: Table, label: LabelRule, data: &DataSpec, stem: &Path) -> Result<Applied> {
         let mut roles = self.roles.clone();
         for role in [&mut roles.label, &mut roles.weight, &mut roles.group] {
             role.take_if(|name| !table.has(name));

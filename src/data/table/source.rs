@@ -15,7 +15,7 @@ use crate::data::{DataSpec, Format, inputs};
 const MOST_COLUMNS: usize = 10_000;
 
 /// How a file is written, as far as the user has said.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub format: Option<Format>,
     pub encoding: Option<String>,
