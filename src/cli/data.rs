@@ -127,14 +127,15 @@ pub fn execute(arguments: &DataArguments) -> Result<()> {
         }
         DataCommand::Inspect { table, set } => {
             let path = Path::new(&table.data);
-            let mut request = if path.extension().is_some_and(|extension| extension == "toml") {
-                Request {
-                    base: path.parent().unwrap_or(path).to_owned(),
-                    ..request_of(&Source::read(path, set)?)?
-                }
-            } else {
-                request_with(table.to_table(|path| Ok(path.to_owned()))?, set)?
-            };
+            let mut request =
+                if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+                    Request {
+                        base: path.parent().unwrap_or(path).to_owned(),
+                        ..request_of(&Source::read(path, set)?)?
+                    }
+                } else {
+                    request_with(table.to_table(|path| Ok(path.to_owned()))?, set)?
+                };
             request.data_dir = arguments.data_dir.clone();
             inspect(request)?;
         }

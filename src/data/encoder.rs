@@ -29,7 +29,7 @@ impl Versioned for Encoder {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Features {
     Sparse(sparse::Vocabulary),
-    Table(table::Columns),
+    Table(Box<table::Columns>),
 }
 
 /// What a format's reader leaves, beside the three splits that it wrote.

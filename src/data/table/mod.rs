@@ -133,7 +133,7 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
     let write =
         |split: usize| bound.write(&splits[split], &columns.roles, label, &folder.join(SPLIT_NAMES[split]));
     let shapes = [write(0)?, write(1)?, write(2)?];
-    Ok(Built { encoder: Encoder { label, features: Features::Table(columns) }, shapes, notes })
+    Ok(Built { encoder: Encoder { label, features: Features::Table(Box::new(columns)) }, shapes, notes })
 }
 
 impl Columns {
