@@ -44,6 +44,8 @@ pub struct Listed {
     entries: Vec<Entry>,
     /// Where each row ends.
     ends: Vec<u32>,
+    /// The width of the rows, if they are from [`Self::set_one_hot`].
+    one_hot: Option<usize>,
 }
 
 impl Listed {
@@ -58,6 +60,26 @@ impl Listed {
             position,
         }));
         self.ends.push(self.entries.len() as u32);
+        self.one_hot = None;
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.ends.clear();
+    }
+
+    /// Replaces the rows with ones that have a feature of value 1 in each of `width` fields.
+    /// Only the features differ from one such batch to the next.
+    #[inline]
+    pub fn set_one_hot<'a>(&mut self, width: usize, rows: impl ExactSizeIterator<Item = &'a [u32]>) {
+        if self.one_hot != Some(width) || self.len() != rows.len() {
+            self.clear();
+            (0..rows.len()).for_each(|_| self.push((0..width as u16).map(|field| (0, 1.0, field, field))));
+            self.one_hot = Some(width);
+        }
+        for (entries, features) in self.entries.chunks_exact_mut(width).zip(rows) {
+            entries.iter_mut().zip(features).for_each(|(entry, &feature)| entry.feature = feature);
+        }
     }
 
     #[inline(always)]
@@ -88,16 +110,6 @@ pub struct Batch {
 const VACANT: u32 = u32::MAX;
 
 impl Batch {
-    pub fn clear(&mut self) {
-        for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
-            listed.entries.clear();
-            listed.ends.clear();
-        }
-        self.labels.clear();
-        self.weights.clear();
-        self.distinct.clear();
-    }
-
     pub(super) fn linear(&self) -> &Listed {
         self.linear.as_ref().unwrap_or(&self.embedded)
     }
@@ -106,6 +118,9 @@ impl Batch {
     pub fn number_features(&mut self, feature_count: u32) {
         let entries =
             self.embedded.entries.len() + self.linear.as_ref().map_or(0, |linear| linear.entries.len());
+        if feature_count as usize <= entries {
+            return self.number_by_scanning(feature_count);
+        }
         let capacity = (8 * entries).max(1 << 13).next_power_of_two();
         let is_direct = feature_count as usize <= capacity;
         self.slots.resize(if is_direct { feature_count as usize } else { capacity }, VACANT);
@@ -136,6 +151,20 @@ impl Batch {
             slots.fill(VACANT);
         }
     }
+
+    /// For a vocabulary smaller than the batch, where no entry need wait for the one before it.
+    fn number_by_scanning(&mut self, feature_count: u32) {
+        let mut slots = vec![VACANT; feature_count as usize];
+        for listed in std::iter::once(&self.embedded).chain(&self.linear) {
+            listed.entries.iter().for_each(|entry| slots[entry.feature as usize] = 0);
+        }
+        self.distinct.clear();
+        self.distinct.extend((0..feature_count).filter(|&feature| slots[feature as usize] == 0));
+        self.distinct.iter().zip(0..).for_each(|(&feature, slot)| slots[feature as usize] = slot);
+        for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
+            listed.entries.iter_mut().for_each(|entry| entry.slot = slots[entry.feature as usize]);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -148,12 +177,12 @@ mod tests {
     #[test]
     fn slots_number_the_distinct_features_in_small_and_huge_vocabularies() {
         let (mut batch, mut random) = (Batch::default(), super::super::stream(1, "test"));
-        for feature_count in [1, 50, u32::MAX, 9_000, 50, 20_000] {
+        for feature_count in [1, 50, 2000, u32::MAX, 9_000, 2000, 20_000] {
             let features: Vec<u32> = (0..500).map(|_| random.random_range(0..feature_count)).collect();
-            batch.clear();
+            batch.embedded.clear();
             batch.embedded.push(features.iter().chain(&features).map(|&feature| (feature, 1.0, 0, 0)));
             batch.number_features(feature_count);
-            assert_eq!(batch.distinct, features.iter().copied().unique().collect_vec());
+            assert!(batch.distinct.iter().sorted().eq(features.iter().unique().sorted()));
             assert!(
                 batch
                     .embedded

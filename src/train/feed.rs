@@ -79,27 +79,25 @@ impl<'a> Reader<'a> {
         let Rows { features, values, labels, weights, layout, .. } = self.rows;
         let (features, values, labels, weights) =
             (&features[..], values.as_deref(), &labels[..], weights.as_deref());
-        let is_one_hot = self.is_uniform
-            && values.is_none()
-            && matches!(layout, Layout::Fixed(_))
-            && !self.usage.is_empty();
-        batch.clear();
-        for place in range {
-            if let Some(ahead) = order.get(place + ROWS_AHEAD).map(|&row| row as usize) {
-                prefetch(features, self.rows.entries(ahead));
-                prefetch(labels, ahead..ahead + 1);
-                values.inspect(|values| prefetch(values, self.rows.entries(ahead)));
-            }
-            let row = order[place] as usize;
-            batch.labels.push(labels[row]);
-            batch.weights.push(weights.map_or(1.0, |weights| weights[row]));
-            if is_one_hot {
-                let entries = features[self.rows.entries(row)].iter().enumerate();
-                batch
-                    .embedded
-                    .push(entries.map(|(field, &feature)| (feature, 1.0, field as u16, field as u16)));
-                continue;
-            }
+        let rows = &order[range.clone()];
+        batch.labels.clear();
+        batch.labels.extend(rows.iter().map(|&row| labels[row as usize]));
+        batch.weights.clear();
+        batch.weights.extend(rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row as usize])));
+        let ahead = |place: usize| order[(place + ROWS_AHEAD).min(order.len() - 1)] as usize;
+        if let (&Layout::Fixed(width @ 1..), None, true) =
+            (layout, values, self.is_uniform && !self.usage.is_empty())
+        {
+            let row = |place: usize| {
+                prefetch(features, ahead(place) * width..(ahead(place) + 1) * width);
+                &features[order[place] as usize * width..][..width]
+            };
+            return batch.embedded.set_one_hot(width, range.map(row));
+        }
+        std::iter::once(&mut batch.embedded).chain(&mut batch.linear).for_each(Listed::clear);
+        for (place, row) in range.zip(rows.iter().map(|&row| row as usize)) {
+            prefetch(features, self.rows.entries(ahead(place)));
+            values.inspect(|values| prefetch(values, self.rows.entries(ahead(place))));
             let present = || self.entries(row).filter(|entry| entry.1 != 0.0);
             batch.embedded.push(
                 present()
