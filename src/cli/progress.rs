@@ -36,7 +36,8 @@ pub struct Progress {
 }
 
 fn bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("[{bar:30}] {wide_msg}").expect("a valid template");
+    // Short of the line's end, where an echoed ^C would wrap and leave a stale bar.
+    let style = ProgressStyle::with_template("[{bar:14}] {msg:60!}").expect("a valid template");
     ProgressBar::new(STEPS as u64).with_style(style.progress_chars("=> "))
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::PlannedTrial;
@@ -11,7 +11,7 @@ use super::plan::plan;
 use super::source::{Source, suggestion};
 use crate::data::{ColumnSpec, DataSpec, Dataset, Request, Task};
 use crate::models::Registry;
-use crate::train::{Engine, Metric, check_monitor, footprint};
+use crate::train::{Engine, Metric, TrainSettings, check_monitor, footprint};
 
 const KEYS: [&str; 5] = ["title", "data", "columns", "train", "models"];
 
@@ -93,12 +93,15 @@ impl Experiment {
         }
         let mut refused = None;
         for trial in trials() {
-            let problem = match footprint(registry, data, trial.setup(), engine) {
+            let problem = match self
+                .check_links(trial, data)
+                .and_then(|()| footprint(registry, data, trial.setup(), engine))
+            {
                 Err(error) => format!("{} cannot run: {error:#}", trial.kind),
-                Ok(size) if size.bytes > memory => format!(
+                Ok(size) if size.total_bytes() > memory => format!(
                     "it has {} parameters and needs about {:.1} GB of memory, and {:.1} GB is free; lower embedding_size, the layers' widths or batch_size, or keep fewer features",
                     size.parameters,
-                    size.bytes as f64 / 1e9,
+                    size.total_bytes() as f64 / 1e9,
                     memory as f64 / 1e9
                 ),
                 Ok(_) => continue,
@@ -108,5 +111,27 @@ impl Experiment {
             }
         }
         self.source.finish()
+    }
+
+    /// Fails if a trial does not fit its halving or its start.
+    fn check_links(&self, trial: &PlannedTrial, data: &Dataset) -> Result<()> {
+        let own = TrainSettings::resolve(&trial.settings)?;
+        if let Some(rung) = trial.halving.as_ref().and_then(|halving| halving.rungs.first()) {
+            let steps = rung * (data.train.len() / own.batch_size.0).max(1);
+            ensure!(
+                own.validate_every <= steps,
+                "halving compares trials after {steps} steps, before any validation; lower validate_every, or raise halving.first_epochs"
+            );
+        }
+        if let Some(start) = trial.starts.first().map(|&start| &self.trials[start]) {
+            let is_alike = TrainSettings::resolve(&start.settings)?.label_unit(&data.schema)
+                == own.label_unit(&data.schema);
+            ensure!(
+                is_alike,
+                "it starts from `{}`, which predicts in another unit; give both the same scale_labels",
+                start.model
+            );
+        }
+        Ok(())
     }
 }

@@ -87,8 +87,10 @@ pub fn cuda_devices() -> Result<usize, String> {
 }
 
 /// The free memory of a CUDA device in bytes, once [`cuda_devices`] has loaded the library.
-pub fn cuda_free_memory(device: usize) -> Option<u64> {
+/// It ends this process's use of the device, which a worker may need to itself, so no tensor may lie there.
+pub(crate) fn cuda_free_memory(device: usize) -> Option<u64> {
     type Select = unsafe extern "C" fn(i32) -> i32;
+    type Release = unsafe extern "C" fn() -> i32;
     type Query = unsafe extern "C" fn(*mut usize, *mut usize) -> i32;
     let (mut free, mut total) = (0, 0);
     // SAFETY: these are the CUDA runtime's signatures, and a symbol that is missing becomes `None`.
@@ -101,7 +103,11 @@ pub fn cuda_free_memory(device: usize) -> Option<u64> {
             libc::RTLD_DEFAULT,
             c"cudaMemGetInfo".as_ptr(),
         ))?;
-        select(device as i32) == 0 && query(&mut free, &mut total) == 0
+        let release = std::mem::transmute::<*mut libc::c_void, Option<Release>>(libc::dlsym(
+            libc::RTLD_DEFAULT,
+            c"cudaDeviceReset".as_ptr(),
+        ))?;
+        select(device as i32) == 0 && query(&mut free, &mut total) == 0 && release() == 0
     };
     is_known.then_some(free as u64)
 }

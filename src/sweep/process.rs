@@ -1,7 +1,7 @@
 //! A worker process, as its sweep sees it.
 
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
@@ -23,8 +23,16 @@ pub struct Process {
 impl Process {
     /// Starts this same program as a worker, so that it knows the same model kinds.
     pub fn start(seat: usize, mail: Sender<Mail>) -> Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // On Linux this still names the running program after a new build has replaced its file.
+        let program =
+            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(program);
+        command
+            .arg0("repro")
+            .arg("worker")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot start a worker process")?;
         let (replies, mut errors) =
             child.stdout.take().zip(child.stderr.take()).context("the worker has no pipes")?;

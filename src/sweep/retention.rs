@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::selection::{Point, best_point, points};
 use super::{Ledger, State, Trial};
 use crate::files::PARTIAL_PREFIX;
+use crate::train::Weights;
 
 /// Test scores are kept for every trial while they take less than this, and for the best points otherwise.
 const SCORE_BYTES: usize = 1 << 30;
@@ -60,7 +61,7 @@ impl Ledger<'_> {
     }
 
     pub(super) fn has_weights(&self, id: &str) -> bool {
-        self.folder.trial_file(id, "safetensors").exists()
+        Weights::is_stored(&self.folder.trial_file(id, "safetensors"))
     }
 
     /// Removes the weights, checkpoints and scores that nothing needs any more. Those of trials that are

@@ -16,7 +16,7 @@ use super::{Access, Ledger, Machine, State, worker};
 use crate::data::Prepared;
 use crate::experiment::PlannedTrial;
 use crate::models::Registry;
-use crate::train::{Footprint, Outcome, Status, footprint};
+use crate::train::{Footprint, Outcome, Status, Training, footprint};
 
 /// What a worker takes before it holds a trial.
 const WORKER_BYTES: u64 = 150 << 20;
@@ -72,8 +72,8 @@ struct Ready {
     place: usize,
     until: Option<usize>,
     size: Footprint,
-    /// Trials with the same one may share a stack.
-    shape: String,
+    /// With its checkpoint's step. Trials that agree in both may share a stack.
+    shape: Option<(String, Option<u64>)>,
 }
 
 struct Worker {
@@ -183,7 +183,12 @@ impl Sweep<'_> {
                 && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
             if can_start && started.insert((identity.id.clone(), until)) {
                 busy.insert(&identity.id);
-                let shape = self.machine.stack().map(|_| plans[place].setup().shape()).unwrap_or_default();
+                let shape = self.machine.stack().map(|_| {
+                    (
+                        plans[place].setup().shape(),
+                        Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint")),
+                    )
+                });
                 ready.push(Ready { place, until, size: self.size(&plans[place])?, shape });
             }
         }
@@ -209,7 +214,9 @@ impl Sweep<'_> {
             let worker = &mut workers[seat];
             let room = worker.seat.memory.saturating_sub(taken + WORKER_BYTES);
             // A trial alone always gets its turn: its size was checked before the sweep.
-            if worker.job.is_some() || queue.front().is_none_or(|next| taken > 0 && next.size.bytes > room) {
+            if worker.job.is_some()
+                || queue.front().is_none_or(|next| taken > 0 && next.size.total_bytes() > room)
+            {
                 continue;
             }
             let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
@@ -238,7 +245,10 @@ impl Sweep<'_> {
             });
             let process = worker.process.take().map_or_else(|| Process::start(seat, mail.clone()), Ok)?;
             worker.process.insert(process).order(&Order::Train(job.clone()));
-            worker.job = Some((job, stack.iter().map(|ready| ready.size.bytes).sum()));
+            worker.job = Some((
+                job,
+                stack.iter().map(|ready| ready.size.bytes).sum::<u64>() + stack[0].size.data_bytes,
+            ));
         }
         let threads = workers.len() / workers.iter().filter(|worker| worker.job.is_some()).count().max(1);
         workers
@@ -292,7 +302,9 @@ impl Sweep<'_> {
 
 /// The queue's first trial with as many of its shape as fit in `room`, leaving a fair share to the other idle seats.
 fn take_stack(queue: &mut VecDeque<Ready>, most: usize, room: u64, idle_seats: usize) -> Vec<Ready> {
-    let size = most.min(queue.len().div_ceil(idle_seats)).min((room / queue[0].size.bytes.max(1)) as usize);
+    let size = most
+        .min(queue.len().div_ceil(idle_seats))
+        .min((room.saturating_sub(queue[0].size.data_bytes) / queue[0].size.bytes.max(1)) as usize);
     let mut stack = Vec::from_iter(queue.pop_front());
     while stack.len() < size {
         let Some(place) =

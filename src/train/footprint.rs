@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::metrics::Targets;
 use super::network::{EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
 use super::{Engine, Metric, Setup};
-use crate::data::{Dataset, Task};
+use crate::data::{Dataset, Layout, Rows, Task};
 use crate::models::Registry;
 use crate::ops::{Declaration, Group, Role};
 
@@ -14,8 +14,23 @@ pub struct Footprint {
     pub parameters: u64,
     /// An estimate of the peak, without the data.
     pub bytes: u64,
+    /// The padded copy of the data that a stack's trials share; kernels need none.
+    pub data_bytes: u64,
     /// Roughly proportional to its training time, if it runs to its epoch limit.
     pub work: f64,
+}
+
+impl Footprint {
+    pub fn total_bytes(&self) -> u64 {
+        self.bytes.saturating_add(self.data_bytes)
+    }
+}
+
+fn longest_row(rows: &Rows) -> usize {
+    match rows.layout {
+        Layout::Fixed(width) => width,
+        Layout::Ragged { .. } => (0..rows.len()).map(|row| rows.entries(row).len()).max().unwrap_or(0),
+    }
 }
 
 /// Fails if the trial cannot be built on this data.
@@ -29,12 +44,22 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
     );
     ensure!(all.iter().any(|own| !settings.freeze.contains(&own.group)), "`freeze` leaves nothing to train");
 
-    let entries = data.train.features.len().div_ceil(data.train.len().max(1)) as f64;
-    let pairs = entries * entries / 2.0;
-    let (is_kernel, rows) = match engine {
-        Engine::Kernels => (true, batch.max(KERNEL_EVALUATION_ROWS)),
-        Engine::Expressions(_) => (false, batch.max(EXPRESSION_EVALUATION_ROWS)),
+    let splits = [&data.train, &data.valid, &data.test];
+    let (is_kernel, rows, entries) = match engine {
+        Engine::Kernels => (
+            true,
+            batch.max(KERNEL_EVALUATION_ROWS),
+            data.train.features.len().div_ceil(data.train.len().max(1)),
+        ),
+        Engine::Expressions(_) => (
+            false,
+            batch.max(EXPRESSION_EVALUATION_ROWS),
+            splits.map(longest_row).into_iter().fold(0, usize::max),
+        ),
     };
+    let padded_rows = if is_kernel { 0 } else { splits.map(Rows::len).iter().sum() };
+    let (data_bytes, entries) = ((padded_rows * (14 * entries + 8)) as u64, entries as f64);
+    let pairs = entries * entries / 2.0;
     let moves_all =
         |own: &Declaration| own.role != Role::Table || !settings.leaves_other_rows(settings.l2.0 == 0.0);
     let floats = |own: &Declaration| {
@@ -68,6 +93,7 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
     let scores = (2 * data.train.len() + 6 * data.valid.len().max(data.test.len())) as f64;
     Ok(Footprint {
         parameters: parameter_count(all),
+        data_bytes,
         work: all.iter().map(work).sum::<f64>() * settings.epochs.0 as f64,
         bytes: (4.0 * (all.iter().map(floats).sum::<f64>() + scores)) as u64,
     })

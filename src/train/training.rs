@@ -13,7 +13,7 @@ use super::average::Average;
 use super::footprint::parameter_count;
 use super::metrics::{Targets, prediction};
 use super::tracker::Tracker;
-use super::weights::{read_tensors, write_tensors};
+use super::weights::{read_note, read_tensors, write_tensors};
 use super::{
     CurvePoint, Engine, Feed, Network, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
 };
@@ -295,6 +295,13 @@ impl<'a> Training<'a> {
         all.enumerate().map(move |(place, tensor)| (place.to_string(), tensor.get(trial as i64)))
     }
 
+    /// The step that a checkpoint stands at. Only trials at the same step can resume as one stack.
+    pub fn checkpoint_step(path: &Path) -> Option<u64> {
+        serde_json::from_str::<(Position, Tracker)>(&read_note(path).ok()?)
+            .ok()
+            .map(|(position, _)| position.step)
+    }
+
     pub fn save_checkpoint(&self, trial: usize, path: &Path) -> Result<()> {
         write_tensors(
             path,
@@ -341,7 +348,8 @@ fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
         |own| network.store.rates(own).each.clone(),
     );
     let (l2, settings) = (Rates::new(each, network.store.device), &network.settings[0]);
-    let frozen = settings.freeze.contains(&declaration.group);
+    // Training normalises by each batch, so statistics must follow it even in a frozen network.
+    let frozen = settings.freeze.contains(&declaration.group) && declaration.role != Role::Statistic;
     let by_rows = declaration.role == Role::Table && (frozen || settings.leaves_other_rows(l2.all_zero()));
     Treatment { l2, by_rows, frozen }
 }

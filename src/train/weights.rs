@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use safetensors::{Dtype, SafeTensors, View};
 use tch::{Kind, Tensor};
@@ -25,6 +25,11 @@ pub struct Weights {
 impl Weights {
     pub fn save(&self, path: &Path) -> Result<()> {
         write_tensors(path, &self.vocabulary, &self.tensors)
+    }
+
+    /// Whether the file is there, at its full length. This reads its header only.
+    pub fn is_stored(path: &Path) -> bool {
+        read_note(path).is_ok()
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -113,32 +118,42 @@ pub(super) fn write_tensors(path: &Path, note: &str, tensors: &IndexMap<String, 
     files::write(path, &safetensors::serialize(views, Some(HashMap::from(metadata)))?)
 }
 
-pub(super) fn read_tensors(path: &Path) -> Result<(String, IndexMap<String, Tensor>)> {
+fn damaged(path: &Path) -> String {
+    format!("{} is damaged; delete it and run the experiment again", path.display())
+}
+
+/// The mapped file, its note and its checksum.
+fn open(path: &Path) -> Result<(Array<u8>, String, String)> {
     let size = std::fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.len();
     let bytes = Array::<u8>::map(path, size as usize)?;
-    let damaged = || format!("{} is damaged; delete it and run the experiment again", path.display());
-    let file = SafeTensors::deserialize(&bytes).with_context(damaged)?;
-    let metadata =
-        SafeTensors::read_metadata(&bytes).with_context(damaged)?.1.metadata().clone().unwrap_or_default();
-    let entry = |key: &str| metadata.get(key).with_context(damaged);
-    if entry("format")? != FORMAT {
-        bail!(
-            "{} has format {}, and this repro reads {FORMAT}; upgrade repro",
-            path.display(),
-            entry("format")?
-        );
-    }
-    let views = file.tensors();
+    let header = SafeTensors::read_metadata(&bytes).with_context(|| damaged(path))?.1;
+    let entry = |key: &str| {
+        header.metadata().as_ref().and_then(|all| all.get(key).cloned()).with_context(|| damaged(path))
+    };
+    let format = entry("format")?;
     ensure!(
-        *entry("checksum")? == checksum(entry("note")?, views.iter().map(|(_, view)| view.data().into())),
-        damaged()
+        format == FORMAT,
+        "{} has format {format}, and this repro reads {FORMAT}; upgrade repro",
+        path.display()
     );
+    Ok((bytes, entry("note")?, entry("checksum")?))
+}
+
+pub(super) fn read_note(path: &Path) -> Result<String> {
+    open(path).map(|(_, note, _)| note)
+}
+
+pub(super) fn read_tensors(path: &Path) -> Result<(String, IndexMap<String, Tensor>)> {
+    let ((bytes, note, sum), damaged) = (open(path)?, || damaged(path));
+    let file = SafeTensors::deserialize(&bytes).with_context(damaged)?;
+    let views = file.tensors();
+    ensure!(sum == checksum(&note, views.iter().map(|(_, view)| view.data().into())), damaged());
     let tensor = |(name, view): (String, safetensors::tensor::TensorView)| {
         ensure!(view.dtype() == Dtype::F32, damaged());
         let shape: Vec<i64> = view.shape().iter().map(|&size| size as i64).collect();
         Ok((name, Tensor::f_from_data_size(view.data(), &shape, Kind::Float).with_context(damaged)?))
     };
-    Ok((entry("note")?.clone(), views.into_iter().map(tensor).collect::<Result<_>>()?))
+    Ok((note, views.into_iter().map(tensor).collect::<Result<_>>()?))
 }
 
 /// Does not depend on the order of the parts.

@@ -142,3 +142,19 @@ fn every_shipped_experiment_plans() {
         assert_mentions(&said.stdout, &[" trials\n"]);
     }
 }
+
+#[test]
+fn a_halving_before_any_validation_a_start_in_another_unit_and_an_oversized_stack_are_refused() {
+    let sandbox = Sandbox::with_rows(1000);
+    sandbox.experiment("[models.fm]\nkind = \"fm\"\ngrid.dropout = [0, 0.1]\n[models.afm]\nkind = \"afm\"\npretrain = \"fm\"\n");
+    let refusal = |options: &[&str]| sandbox.fail(&[&["run", "x.toml"], options].concat());
+    assert_mentions(
+        &refusal(&["--set", "train.halving=true", "--set", "train.validate_every=1000"]),
+        &["before any validation"],
+    );
+
+    let long_row: String = (1..500).map(|feature| format!(" {feature}:1")).collect();
+    sandbox.write("train.libfm", format!("{}5000{long_row}\n", sandbox.read("train.libfm")));
+    assert_mentions(&refusal(&["--set", "models.afm.protocol=nfm"]), &["another unit"]);
+    assert_mentions(&refusal(&["--stack", "2", "--memory", "2"]), &["needs about"]);
+}

@@ -163,3 +163,40 @@ fn out_never_replaces_or_removes_a_file_that_repro_did_not_write() {
         assert_eq!(sandbox.read(&format!("{folder}/{name}")), "mine");
     }
 }
+
+#[test]
+fn weights_that_were_cut_short_are_trained_again() {
+    let sandbox = Sandbox::with_rows(1000);
+    sandbox.experiment("[train]\nepochs = 2\n[models.afm]\nkind = \"afm\"\n");
+    sandbox.succeed(&["run", "x.toml", "--out", "out"]);
+    let whole = sandbox.succeed(&["export", "out", "--model", "afm"]).stdout;
+    sandbox.records("out", "safetensors").iter().for_each(|path| std::fs::write(path, []).unwrap());
+    sandbox.succeed(&["run", "x.toml", "--out", "out"]);
+    assert_eq!(sandbox.succeed(&["export", "out", "--model", "afm"]).stdout, whole);
+}
+
+#[test]
+fn a_stack_that_gains_a_trial_keeps_the_progress_of_the_others() {
+    let sandbox = Sandbox::with_rows(2000);
+    sandbox.experiment("[models.lr]\nkind = \"lr\"\npatience = 0\nepochs = 1000000000\n");
+    let step = || {
+        sandbox
+            .records("out", "checkpoint")
+            .iter()
+            .filter_map(|path| repro::train::Training::checkpoint_step(path))
+            .max()
+    };
+    let mut reached = 500;
+    for seeds in ["train.seeds=[1, 2]", "train.seeds=[1, 2, 3]"] {
+        let (before, mut run) = (step(), start(&sandbox, &["--stack", "4", "--jobs", "1", "--set", seeds]));
+        let mut lowest = before;
+        wait_until("it gets further", || {
+            lowest = lowest.min(step());
+            step() > Some(reached)
+        });
+        signal(-(run.id() as i32), libc::SIGINT);
+        run.wait().unwrap();
+        assert_eq!(lowest, before);
+        reached = step().unwrap();
+    }
+}

@@ -4,6 +4,7 @@ mod compare;
 mod data;
 mod experiments;
 mod faults;
+mod formats;
 mod predict;
 mod report;
 mod run;

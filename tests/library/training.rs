@@ -208,3 +208,16 @@ fn weight_averaging_keeps_the_average_of_the_epochs_and_leaves_training_as_it_wa
     assert_eq!(finished.outcome.best_epoch, 3.0);
     assert_close(&kept, &expected, 1e-6, "average");
 }
+
+#[test]
+fn batch_norms_statistics_still_follow_the_batches_in_a_frozen_network() {
+    let (data, settings) =
+        (one_hot(300, Task::Regression), settings(&[&json!({"batch_norm": true, "freeze": ["network"]})]));
+    let mut training = begin(&data, "fm", &settings, Engine::Kernels);
+    training.steps(3);
+    let after = values(&training, 0);
+    assert!(
+        after["pooled.scale"].iter().all(|&scale| scale == 1.0)
+            && after["pooled.variance"].iter().all(|&variance| variance < 0.9)
+    );
+}
