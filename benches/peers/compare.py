@@ -53,7 +53,13 @@ def main() -> None:
         times = ["" if pace is None else f"{pace * FRAPPE_ROWS:#.3g}".rstrip(".") for pace in (own, *peers)]
         ratio = min((pace for pace in peers if pace is not None), default=float("nan")) / own
         flops = 0 if workload.data == "ragged" else product_flops(workload, rows)
-        cells = [workload.name, *times, f"{ratio:.1f}x", f"{workload.target:g}x", f"{flops / own / 1e9:.0f}" if flops else ""]
+        cells = [
+            workload.name,
+            *times,
+            f"{ratio:.1f}x",
+            f"{workload.target:g}x",
+            f"{flops / own / 1e9:.0f}" if flops else "",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

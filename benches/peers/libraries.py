@@ -18,12 +18,18 @@ def torchfm_model(workload: Workload, sizes: tuple[int, ...]) -> nn.Module:
         "lr": ("lr", "LogisticRegression", ()),
         "fm": ("fm", "FactorizationMachine", (k,)),
         "nfm": ("nfm", "NeuralFactorizationMachine", (k, hidden, (workload.dropout, dropout))),
-        "afm": ("afm", "AttentionalFactorizationMachine", (k, workload.attention_factor, (0, workload.dropout))),
+        "afm": (
+            "afm",
+            "AttentionalFactorizationMachine",
+            (k, workload.attention_factor, (0, workload.dropout)),
+        ),
         "fnn": ("fnn", "FactorizationSupportedNeuralNetwork", (k, hidden, dropout)),
         "pnn": ("pnn", "ProductNeuralNetwork", (k, hidden, dropout)),
         "deepfm": ("dfm", "DeepFactorizationMachine", (k, hidden, dropout)),
     }[workload.kind]
-    model: nn.Module = getattr(importlib.import_module(f"torchfm.model.{module}"), f"{name}Model")(sizes, *arguments)
+    model: nn.Module = getattr(importlib.import_module(f"torchfm.model.{module}"), f"{name}Model")(
+        sizes, *arguments
+    )
     return model
 
 
@@ -41,7 +47,11 @@ def deepctr_model(workload: Workload, sizes: tuple[int, ...]) -> nn.Module:
         "lr": ("WDL", (columns, []), {"dnn_hidden_units": ()}),
         "fm": ("DeepFM", (columns, columns), {"dnn_hidden_units": ()}),
         "nfm": ("NFM", (columns, columns), {"bi_dropout": workload.dropout, **deep}),
-        "afm": ("AFM", (columns, columns), {"attention_factor": workload.attention_factor, "afm_dropout": workload.dropout}),
+        "afm": (
+            "AFM",
+            (columns, columns),
+            {"attention_factor": workload.attention_factor, "afm_dropout": workload.dropout},
+        ),
         "fnn": ("WDL", ([], columns), {"dnn_use_bn": True, **deep}),
         "pnn": ("PNN", (columns,), deep),
         "deepfm": ("DeepFM", (columns, columns), {"dnn_use_bn": True, **deep}),

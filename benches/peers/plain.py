@@ -35,7 +35,9 @@ class Plain(nn.Module):
         if kind == "nfm":
             self.norm = nn.BatchNorm1d(k)
         if kind == "afm":
-            self.attention = nn.Sequential(nn.Linear(k, t), nn.ReLU(inplace=True), nn.Linear(t, 1, bias=False))
+            self.attention = nn.Sequential(
+                nn.Linear(k, t), nn.ReLU(inplace=True), nn.Linear(t, 1, bias=False)
+            )
         extra = {"fnn": 1 + fields, "pnn": len(self.first)}.get(kind, 0)
         if kind not in ("lr", "fm"):
             self.mlp = mlp(k if kind in ("nfm", "afm") else fields * k + extra, workload)

@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import subprocess
-
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -41,7 +40,7 @@ def clock(step: Callable[[], object], units: float) -> Timer:
 
 
 def race(contenders: list[list[Timer]], rounds: int, seconds: float) -> list[float | None]:
-    """Each contender's best window, in any of its forms. They take turns, so that noise falls on all alike."""
+    """Each contender's best window in any of its forms. Turns let noise fall on all alike."""
     paces = [[[timer(seconds) for timer in forms] for forms in contenders] for _ in range(rounds)]
     return [min(itertools.chain(*own), default=None) for own in zip(*paces, strict=True)]
 
@@ -56,7 +55,10 @@ def product_peak() -> float:
 def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload: Workload) -> Timer:
     """Batches are made beforehand, and dense gradients get the fused optimizer."""
     size = workload.batch_size
-    labels, values = torch.from_numpy(rows.labels), None if rows.values is None else torch.from_numpy(rows.values)
+    labels, values = (
+        torch.from_numpy(rows.labels),
+        None if rows.values is None else torch.from_numpy(rows.values),
+    )
     batches: list[Batch] = [
         (inputs[at : at + size], None if values is None else values[at : at + size], labels[at : at + size])
         for at in range(0, len(labels) - size + 1, size)
@@ -66,7 +68,9 @@ def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload:
     if workload.optimizer == "adam":
         optimizer = torch.optim.Adam(model.parameters(), lr=0.001, fused=True)
     else:
-        optimizer = torch.optim.Adagrad(model.parameters(), lr=0.05, initial_accumulator_value=1e-8, fused=is_dense)
+        optimizer = torch.optim.Adagrad(
+            model.parameters(), lr=0.05, initial_accumulator_value=1e-8, fused=is_dense
+        )
     endless = itertools.cycle(batches)
 
     def step() -> None:
