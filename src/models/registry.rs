@@ -13,12 +13,12 @@ use crate::ops::Pass;
 pub type Settings = Map<String, Value>;
 
 /// A built model. It holds handles on its parameters, and no values.
-pub trait Model {
+pub trait Model: Sync {
     /// `[trials, rows, 1]`: the prediction in a regression, and the logit in a binary task.
     fn score(&self, pass: &Pass) -> Tensor;
 }
 
-impl<F: Fn(&Pass) -> Tensor> Model for F {
+impl<F: Fn(&Pass) -> Tensor + Sync> Model for F {
     fn score(&self, pass: &Pass) -> Tensor {
         self(pass)
     }

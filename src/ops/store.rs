@@ -117,6 +117,10 @@ pub struct Store {
     pub(super) mask_keys: (Vec<[u32; 2]>, Tensor),
 }
 
+// SAFETY: passes only read a store, and libtorch lets threads read one tensor together. Values are written
+// through `&mut Store`, or through `tensors` while no pass runs.
+unsafe impl Sync for Store {}
+
 impl Store {
     /// Draws each trial's initial values from its seed.
     pub fn new(trials: &[(&Blueprint, u64)], device: Device) -> Self {

@@ -2,16 +2,20 @@
 
 use anyhow::Result;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::feed::Reader;
-use super::metrics::prediction;
+use super::network::KERNEL_EVALUATION_ROWS;
 use super::{Engine, Feed, Network, PairAttention, Setup, Weights};
 use crate::data::{Rows, Schema};
 use crate::models::Registry;
-use crate::ops::Group;
+use crate::ops::{Group, system};
 
 /// Mean attention is taken over this many rows at most.
 const ATTENTION_SAMPLE: usize = 5000;
+
+/// The rows that a core takes at a time: whole batches, so that scores have the same bits as in training.
+const SHARE: usize = 16 * KERNEL_EVALUATION_ROWS;
 
 pub struct Predictor {
     network: Network,
@@ -25,15 +29,16 @@ impl Predictor {
         Ok(Self { network, schema: schema.clone() })
     }
 
-    /// Logits, or predictions before clipping.
+    /// Logits, or predictions before clipping. It uses every core.
     pub fn scores(&self, rows: &Rows) -> Vec<f32> {
-        self.network.scores(&mut Feed::new(&self.schema, rows, Engine::Kernels, 1)).swap_remove(0)
-    }
-
-    /// What users are given: probabilities, or clipped predictions.
-    pub fn predictions(&self, rows: &Rows) -> Vec<f32> {
-        let clip = self.network.settings[0].clip_predictions.then_some(self.schema.label_range);
-        self.scores(rows).into_iter().map(|score| prediction(self.schema.task, score, clip)).collect()
+        let score = |start: usize| {
+            system::prepare();
+            let share = (start as u32..rows.len().min(start + SHARE) as u32).collect();
+            self.network
+                .scores(&mut Feed::of_some(&self.schema, rows, share, Engine::Kernels, 1))
+                .swap_remove(0)
+        };
+        (0..rows.len()).into_par_iter().step_by(SHARE).flat_map_iter(score).collect()
     }
 
     /// What the model's own output is multiplied by.

@@ -1,6 +1,7 @@
 //! Reading libFM, libSVM and libFFM text.
 
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
@@ -40,6 +41,7 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     content.split_ascii_whitespace().filter(|word| !word.starts_with("qid:"))
 }
 
+#[inline]
 fn number(text: &str) -> Option<f32> {
     if text == "1" {
         Some(1.0)
@@ -48,11 +50,18 @@ fn number(text: &str) -> Option<f32> {
     }
 }
 
+/// The number before a colon, and what follows. Words are too short for a search routine to pay.
+#[inline]
+fn leading<T: FromStr>(word: &str) -> Option<(T, &str)> {
+    let colon = word.bytes().position(|byte| byte == b':')?;
+    Some((word[..colon].parse().ok()?, &word[colon + 1..]))
+}
+
+#[inline]
 fn entry(word: &str, format: Format) -> Option<(Key, f32)> {
-    let mut parts = word.split(':');
-    let field = if format == Format::Libffm { parts.next()?.parse().ok()? } else { 0 };
-    let entry = ((field, parts.next()?.parse().ok()?), number(parts.next()?)?);
-    parts.next().is_none().then_some(entry)
+    let (field, rest) = if format == Format::Libffm { leading(word)? } else { (0, word) };
+    let (index, value) = leading(rest)?;
+    Some(((field, index), number(value)?))
 }
 
 /// The sparse format that most of the first lines have, if any.
@@ -106,10 +115,10 @@ pub fn stage(
                 None => f32::NAN,
             })?;
             for word in words {
-                let (key, value) = entry(word, format).with_context(|| {
+                let Some((key, value)) = entry(word, format) else {
                     let rule = "with a whole index of 0 or more and a finite value, such as 0.5";
-                    format!("{}: `{}` is not {form}, {rule}", lines.place(), excerpt(word))
-                })?;
+                    bail!("{}: `{}` is not {form}, {rule}", lines.place(), excerpt(word));
+                };
                 codes.push(*known.entry(key).or_insert_with(|| {
                     keys.push(key);
                     keys.len() as u32 - 1

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -179,11 +179,11 @@ impl Vocabulary {
                 let has_positions = matches!(self.rule, FieldRule::Position) && span.len() == firsts.len();
                 for (position, at) in span.enumerate() {
                     let code = staged.codes[at] as usize;
-                    let (field, feature) = located[code]
-                        .or_else(|| has_positions.then(|| (position, firsts[position])))
-                        .with_context(|| {
-                            format!("{}: {}", staged.places.of(row), self.homeless(staged.keys[code]))
-                        })?;
+                    let Some((field, feature)) =
+                        located[code].or_else(|| has_positions.then(|| (position, firsts[position])))
+                    else {
+                        anyhow::bail!("{}: {}", staged.places.of(row), self.homeless(staged.keys[code]));
+                    };
                     entries.push((field, feature, staged.values[at]));
                 }
                 entries.sort_by_key(|entry| entry.0);
