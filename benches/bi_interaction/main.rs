@@ -37,8 +37,12 @@ fn check_agreement(n: usize, k: usize) {
 }
 
 /// The least-squares slope of log y against log x.
-fn slope(points: &[(f64, f64)]) -> f64 {
-    let logs = points.iter().filter(|(x, _)| *x >= FIT_FROM).map(|(x, y)| (x.ln(), y.ln())).collect_vec();
+fn slope(points: &[Datum]) -> f64 {
+    let logs = points
+        .iter()
+        .filter(|point| point.x >= FIT_FROM)
+        .filter_map(|point| Some((point.x.ln(), point.y?.ln())))
+        .collect_vec();
     let mean = logs.iter().map(|(x, _)| x).sum::<f64>() / logs.len() as f64;
     logs.iter().map(|(x, y)| (x - mean) * y).sum::<f64>()
         / logs.iter().map(|(x, _)| (x - mean).powi(2)).sum::<f64>()
@@ -69,16 +73,9 @@ fn panel(estimates: &Path, (pass, with_backward): (&str, bool), k: usize) -> Res
             ))
         };
         let points = COUNTS.into_iter().map(point).collect::<Result<Vec<_>>>()?;
-        let label = format!("{}: slope {:.2}", form.title(), slope(&points));
-        println!("k {k}, {pass}, {label}");
-        panel.traces.push(Trace::new(
-            &label,
-            "microseconds per row",
-            Shape::Line,
-            look,
-            points.iter().map(|&(x, y)| Datum::at(x, y)).collect(),
-        ));
-        panel.legend.push((label, look));
+        let points = points.iter().map(|&(x, y)| Datum::at(x, y)).collect_vec();
+        println!("k {k}, {pass}, {}: slope {:.2}", form.title(), slope(&points));
+        panel.traces.push(Trace::new(form.title(), "microseconds per row", Shape::Line, look, points));
     }
     Ok(panel)
 }
@@ -109,8 +106,14 @@ fn main() -> Result<()> {
     if timed.len() < SIZES.len() * COUNTS.len() * PASSES.len() * Form::ALL.len() {
         return Ok(());
     }
-    let panels =
-        iproduct!(SIZES, PASSES).map(|(k, pass)| panel(&estimates, pass, k)).collect::<Result<_>>()?;
+    let mut panels: Vec<Panel> =
+        iproduct!(PASSES, SIZES).map(|(pass, k)| panel(&estimates, pass, k)).try_collect()?;
+    let entry = |(place, trace): (usize, &Trace)| {
+        let slopes = panels.iter().map(|panel| slope(&panel.traces[place].points));
+        let (low, high) = slopes.minmax().into_option().unwrap_or_default();
+        (format!("{}: slope {low:.2} to {high:.2}", trace.label), trace.look)
+    };
+    panels[0].legend = panels[0].traces.iter().enumerate().map(entry).collect();
     let figure = Figure {
         name: "bi_interaction".into(),
         title: "Bi-Interaction pooling".into(),
