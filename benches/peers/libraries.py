@@ -42,8 +42,8 @@ def deepctr_model(workload: Workload, sizes: tuple[int, ...]) -> nn.Module:
     models, inputs = (importlib.import_module(f"deepctr_torch.{name}") for name in ("models", "inputs"))
 
     columns = [inputs.SparseFeat(f"f{field}", size, workload.k) for field, size in enumerate(sizes)]
-    deep = {"dnn_hidden_units": workload.hidden, "dnn_dropout": workload.hidden_dropout}
-    name, parts, options = {
+    deep: dict[str, object] = {"dnn_hidden_units": workload.hidden, "dnn_dropout": workload.hidden_dropout}
+    forms: dict[str, tuple[str, tuple[object, ...], dict[str, object]]] = {
         "lr": ("WDL", (columns, []), {"dnn_hidden_units": ()}),
         "fm": ("DeepFM", (columns, columns), {"dnn_hidden_units": ()}),
         "nfm": ("NFM", (columns, columns), {"bi_dropout": workload.dropout, **deep}),
@@ -55,6 +55,7 @@ def deepctr_model(workload: Workload, sizes: tuple[int, ...]) -> nn.Module:
         "fnn": ("WDL", ([], columns), {"dnn_use_bn": True, **deep}),
         "pnn": ("PNN", (columns,), deep),
         "deepfm": ("DeepFM", (columns, columns), {"dnn_use_bn": True, **deep}),
-    }[workload.kind]
+    }
+    name, parts, options = forms[workload.kind]
     model: nn.Module = getattr(models, name)(*parts, init_std=0.01, **options)
     return model

@@ -28,10 +28,10 @@ class Plain(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1))
         self.dropout = nn.Dropout(workload.dropout)
         if kind != "pnn":
-            self.linear = nn.Embedding.from_pretrained(torch.zeros(features, 1), freeze=False, sparse=sparse)
+            self.linear = nn.Embedding(features, 1, sparse=sparse, _weight=torch.zeros(features, 1))
         if kind != "lr":
             start = 0.01 * torch.randn(features, k)
-            self.embeddings = nn.Embedding.from_pretrained(start, freeze=False, sparse=sparse)
+            self.embeddings = nn.Embedding(features, k, sparse=sparse, _weight=start)
         if kind == "nfm":
             self.norm = nn.BatchNorm1d(k)
         if kind == "afm":
@@ -56,8 +56,9 @@ class Plain(nn.Module):
             return self.bias + score
         weights = look_up(self.linear).squeeze(2)
         if self.kind == "fnn":
-            score = self.mlp(torch.cat([self.bias.expand(len(weights), 1), weights, vectors.flatten(1)], 1))
-            return score.squeeze(1)
+            inputs = torch.cat([self.bias.expand(len(weights), 1), weights, vectors.flatten(1)], 1)
+            output: Tensor = self.mlp(inputs)
+            return output.squeeze(1)
         score = self.bias + weights.sum(1)
         if self.kind in ("fm", "deepfm"):
             score = score + bi_interaction(vectors).sum(1)

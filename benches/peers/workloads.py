@@ -94,7 +94,7 @@ class Rows:
 
     @property
     def features(self) -> NDArray[np.int64]:
-        return self.ids + np.cumsum((0, *self.sizes[:-1]))
+        return np.asarray(self.ids + np.cumsum((0, *self.sizes[:-1])), dtype=np.int64)
 
     def write_libfm(self, path: Path, count: int) -> None:
         values = np.ones(self.ids.shape) if self.values is None else self.values
