@@ -85,6 +85,10 @@ impl Known {
         Ok(chosen.map_or_else(|| cache::root().map(|root| root.join("data")), Ok)?.join(self.name))
     }
 
+    pub(super) fn is_generated(&self) -> bool {
+        self.published.is_none()
+    }
+
     pub fn terms_of_use(&self) -> String {
         format!("Terms of use of {}: {}", self.name, self.terms)
     }
@@ -92,7 +96,7 @@ impl Known {
     /// Whether it can be used with no download.
     pub fn is_present(&self, data_dir: Option<&Path>) -> Result<bool> {
         let folder = self.folder(data_dir)?;
-        Ok(self.published.is_none() || self.file_names().iter().all(|name| local(&folder, name).is_some()))
+        Ok(self.is_generated() || self.file_names().iter().all(|name| local(&folder, name).is_some()))
     }
 
     /// Its three files, which are downloaded or generated if need be.

@@ -147,6 +147,8 @@ fn build(
         .map(|known| known.notes(inputs.iter().map(|input| &input.path)))
         .transpose()?
         .unwrap_or_default();
+    // Generated rows are drawn independently, so those that recur are no copies.
+    let notes = if known.is_some_and(|known| known.is_generated()) { Vec::new() } else { notes };
     let fields = schema.fields.as_deref().unwrap_or_default();
     let summary = Summary {
         name,

@@ -49,7 +49,7 @@ fn without_slurm_the_error_says_where_it_works() {
 #[ignore = "needs a running Slurm; .ci/with-slurm starts one"]
 fn a_sweep_with_pretraining_through_slurm_survives_a_requeue_and_scores_as_a_local_run() {
     let sandbox = Sandbox::with_rows(20_000);
-    sandbox.experiment(&format!("{SWEEP}epochs = 150\n"));
+    sandbox.experiment(&format!("{SWEEP}epochs = 400\n"));
     sandbox.succeed(&["run", "x.toml", "--out", "local"]);
     let slurm = |program: &str, arguments: &[&str]| {
         Said::from(sandbox.program(program).args(arguments).output().unwrap()).stdout
