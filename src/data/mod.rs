@@ -23,6 +23,7 @@ mod text;
 
 pub use array::Array;
 pub use cache::checksum;
+pub(crate) use checks::spread;
 pub use dataset::{ColumnSummary, Dataset, Field, Layout, Rows, Schema, SourceFile, Summary, Task};
 pub use encoder::{Encoded, Encoder, Slot};
 pub use prepare::{Prepared, prepare};

@@ -6,7 +6,7 @@ use tch::Tensor;
 use super::{Engine, Feed, TrainSettings, Weights};
 use crate::data::Schema;
 use crate::models::{Builder, Model, Registry, Settings};
-use crate::ops::{Blueprint, Pass, Store};
+use crate::ops::{Blueprint, Group, Pass, Store};
 
 /// Few enough that a layer's output stays in the cache.
 pub(super) const KERNEL_EVALUATION_ROWS: usize = 256;
@@ -74,6 +74,10 @@ impl Network {
             settings,
             engine,
         })
+    }
+
+    pub fn has_attention(&self) -> bool {
+        self.store.declarations.iter().any(|declaration| declaration.group == Group::Attention)
     }
 
     /// Each trial's score for each of the feed's rows.

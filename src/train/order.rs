@@ -60,12 +60,6 @@ pub fn batch(start: usize, size: usize, rows: usize) -> Range<usize> {
     start..if end >= rows || (size > 1 && end + 1 == rows) { rows } else { end }
 }
 
-/// At most `limit` rows, evenly spaced.
-pub fn spread(rows: usize, limit: usize) -> Vec<u32> {
-    let count = rows.min(limit);
-    (0..count).map(|place| (place * rows / count) as u32).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use super::feed::Reader;
 use super::network::KERNEL_EVALUATION_ROWS;
 use super::{Engine, Feed, Network, PairAttention, Setup, Weights};
-use crate::data::{Rows, Schema};
+use crate::data::{Rows, Schema, spread};
 use crate::models::Registry;
-use crate::ops::{Group, system};
+use crate::ops::system;
 
 /// Mean attention is taken over this many rows at most.
 const ATTENTION_SAMPLE: usize = 5000;
@@ -47,7 +47,7 @@ impl Predictor {
     }
 
     pub fn has_attention(&self) -> bool {
-        self.network.store.declarations.iter().any(|declaration| declaration.group == Group::Attention)
+        self.network.has_attention()
     }
 
     /// Row after row, a weight for each pair (a, b), a < b, of the entries that are present and embedded.
@@ -64,8 +64,10 @@ impl Predictor {
         let (Ok(fields), true) = (&self.schema.fields, self.has_attention()) else { return Vec::new() };
         let names: Vec<&str> =
             fields.iter().filter(|field| field.embedded).map(|field| field.name.as_str()).collect();
-        let (chosen, reader) =
-            (super::order::spread(rows.len(), ATTENTION_SAMPLE), Reader::new(&self.schema, rows));
+        let (chosen, reader) = (
+            spread(rows.len(), ATTENTION_SAMPLE).map(|row| row as u32).collect_vec(),
+            Reader::new(&self.schema, rows),
+        );
         let mut weights = self.attention(rows, chosen.clone()).into_iter();
         let mut totals = vec![0.0; names.len() * names.len()];
         for &row in &chosen {

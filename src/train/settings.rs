@@ -195,6 +195,11 @@ impl TrainSettings {
         self.table_updates == TableUpdates::Rows || (self.optimizer == Optimizer::Adagrad && is_unpenalised)
     }
 
+    /// The range that predictions are clipped to.
+    pub fn clip(&self, schema: &Schema) -> Option<(f32, f32)> {
+        self.clip_predictions.then_some(schema.label_range)
+    }
+
     pub fn rule(&self) -> Rule {
         match self.optimizer {
             Optimizer::Adagrad => Rule::Adagrad { accumulator: self.accumulator.0 as f32 },

@@ -17,7 +17,7 @@ use super::weights::{read_note, read_tensors, write_tensors};
 use super::{
     CurvePoint, Engine, Feed, Network, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
 };
-use crate::data::{Dataset, Task};
+use crate::data::{Dataset, Task, spread};
 use crate::models::Registry;
 use crate::ops::{Declaration, Gradients, Group, Loss, Pass, Rates, Role, Treatment, Updater};
 
@@ -87,7 +87,7 @@ impl<'a> Training<'a> {
         let treatments =
             store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
-        let sample = order::spread(data.train.len(), CURVE_SAMPLE);
+        let sample = spread(data.train.len(), CURVE_SAMPLE).map(|row| row as u32).collect_vec();
         let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
         let (labels, weights) = (of_sample(&data.train.labels), data.train.weights.as_deref().map(of_sample));
         Ok(Self {
@@ -230,7 +230,7 @@ impl<'a> Training<'a> {
                 tracker.diverge(epoch);
                 continue;
             }
-            let clip = settings.clip_predictions.then_some(schema.label_range);
+            let clip = settings.clip(schema);
             let shown = |&score: &f32| {
                 if schema.task == Task::Binary { score } else { prediction(schema.task, score, clip) }
             };
@@ -261,8 +261,7 @@ impl<'a> Training<'a> {
             self.network.engine,
             self.setups.len(),
         ));
-        let has_attention =
-            self.network.store.declarations.iter().any(|declaration| declaration.group == Group::Attention);
+
         let finish = |(trial, (mut outcome, mut test_scores)): (usize, (Outcome, Vec<f32>))| {
             let weights = self.network.weights(trial, &data.schema);
             if outcome.status == Status::Ok && !test_scores.iter().all(|score| score.is_finite()) {
@@ -275,9 +274,9 @@ impl<'a> Training<'a> {
                 test_scores.clear();
                 return Ok(Finished { outcome, weights, test_scores });
             }
-            let clip = self.network.settings[trial].clip_predictions.then_some(data.schema.label_range);
+            let clip = self.network.settings[trial].clip(&data.schema);
             outcome.test = Targets::of(&data.test, data.schema.task).evaluate(&test_scores, clip);
-            if has_attention {
+            if self.network.has_attention() {
                 outcome.attention =
                     Predictor::new(self.registry, &data.schema, self.setups[trial], &weights)?
                         .mean_attention(&data.valid);
