@@ -84,7 +84,6 @@ fn a_sweep_with_pretraining_through_slurm_survives_a_requeue_and_scores_as_a_loc
     });
     slurm("scontrol", &["requeue", &afm]);
     wait_until("it is queued again", || slurm("squeue", &["-h", "-t", "pending", "-j", &afm]).contains(&afm));
-    slurm("scontrol", &["update", &format!("JobId={afm}"), "StartTime=now"]);
     wait_until("the queue is empty", || slurm("squeue", &["-h"]).is_empty());
 
     assert_eq!(sandbox.trials(ODD_FOLDER), sandbox.trials("local"));
