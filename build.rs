@@ -1,16 +1,33 @@
 //! Checks libtorch's version, and records where it lies, so that binaries run with no library path set.
 
+use std::env;
 use std::path::Path;
 
 fn main() {
     println!("cargo::rerun-if-changed=libtorch-version");
+    // They are part of the program.
+    println!("cargo::rerun-if-changed=experiments");
+    println!("cargo::rerun-if-env-changed=REPRO_WHEEL");
     let wanted = include_str!("libtorch-version").trim();
-    let folder = std::env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names libtorch's folder");
+    let folder = env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names libtorch's folder");
     let header = Path::new(&folder).join("../include/torch/headeronly/version.h");
     if !std::fs::read_to_string(header).is_ok_and(|text| text.contains(&format!("\"{wanted}\""))) {
         println!(
-            "cargo::error=repro needs libtorch {wanted}, and {folder} holds another version; unset LIBTORCH and run `make build`"
+            "cargo::error=repro needs libtorch {wanted}, and {folder} holds another version; \
+             point LIBTORCH at a copy of {wanted}, or in a checkout unset it and run `make build`"
         );
     }
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+    // A crate that depends on this one reads it as DEP_REPRO_LIBTORCH.
+    println!("cargo::metadata=libtorch={folder}");
+    let search = if env::var_os("REPRO_WHEEL").is_some() { beside_a_wheel() } else { folder };
+    println!("cargo::rustc-link-arg=-Wl,-rpath,{search}");
+}
+
+/// pip puts the program in `bin/`, and torch under the `lib/` beside it, in a folder that names Python's version.
+fn beside_a_wheel() -> String {
+    let layouts = [("lib", "site"), ("lib64", "site"), ("lib", "dist")];
+    let folders = (10..=14).flat_map(|minor| {
+        layouts.map(|(lib, kind)| format!("$ORIGIN/../{lib}/python3.{minor}/{kind}-packages/torch/lib"))
+    });
+    folders.collect::<Vec<_>>().join(":")
 }

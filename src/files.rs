@@ -32,6 +32,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |file| Ok(file.write_all(bytes)?))
 }
 
+/// The message for a stored file that cannot be right.
+pub fn damaged(path: &Path) -> String {
+    format!("{} is damaged; run the experiment again to rebuild it", path.display())
+}
+
 /// A JSON file whose layout is numbered in its `format` key.
 pub trait Versioned: Serialize + DeserializeOwned {
     /// The layout that this build writes.
@@ -57,7 +62,7 @@ pub trait Versioned: Serialize + DeserializeOwned {
             format: u32,
         }
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let damaged = || format!("{} is damaged; run the experiment again to rebuild it", path.display());
+        let damaged = || damaged(path);
         let Stamp { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
         if format != Self::FORMAT {
             bail!(OtherFormat(format!(

@@ -19,6 +19,7 @@ const LABEL_NAMES: [&str; 8] = ["label", "target", "click", "clicked", "clk", "i
 
 /// List and fetch the known data sets, or inspect a file
 #[derive(Args, Debug)]
+#[command(after_help = "Examples:\n  repro data list\n  repro data inspect clicks.csv")]
 pub struct DataArguments {
     #[command(subcommand)]
     command: DataCommand,
@@ -30,12 +31,20 @@ pub struct DataArguments {
 #[derive(Debug, Subcommand)]
 enum DataCommand {
     /// List the known data sets
+    #[command(after_help = "Example:\n  repro data list")]
     List,
     /// Download and verify a known data set, and print its files
-    Fetch { name: String },
+    #[command(after_help = "Example:\n  repro data fetch frappe")]
+    Fetch {
+        /// A name from `repro data list`
+        name: String,
+    },
     /// Show a file's columns and their kinds, and warn of row ids and leaks
     ///
     /// DATA may also be an experiment file, whose [data] and [columns] are then inspected.
+    #[command(
+        after_help = "Examples:\n  repro data inspect clicks.csv --label click\n  repro data inspect sweep.toml"
+    )]
     Inspect {
         #[command(flatten)]
         table: TableArguments,

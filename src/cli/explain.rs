@@ -101,7 +101,7 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
     let has_pairs = trained.weights.tensors.contains_key("embeddings");
     ensure!(
         has_pairs,
-        "`{}` is linear, so it has no pair interactions; choose another --model",
+        "`{}` has no embeddings, so it has no pair interactions; choose another --model",
         trained.plan.model
     );
     let (encoded, predictor) = (trained.encode(&arguments.rows)?, trained.predictor(registry)?);

@@ -5,9 +5,11 @@ mod compare;
 mod data;
 mod explain;
 mod export;
+mod init;
 mod predict;
 mod progress;
 mod report;
+#[doc(hidden)]
 pub mod run;
 mod signals;
 mod trained;
@@ -16,13 +18,14 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::models::Registry;
 
 /// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM and AFM.
 #[derive(Parser)]
-#[command(name = "repro", version, after_help = "Example:\n  repro run experiments/quickstart.toml")]
+#[command(name = "repro", version, after_help = "Example:\n  repro run quickstart")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -37,6 +40,15 @@ enum Command {
     Explain(explain::ExplainArguments),
     Export(export::ExportArguments),
     Data(data::DataArguments),
+    Init(init::InitArguments),
+    /// Print the JSON Schema of experiment files, for an editor
+    #[command(after_help = "Example:\n  repro schema > repro.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(repro completions bash)")]
+    Completions {
+        shell: Shell,
+    },
     #[command(hide = true)]
     Worker,
     /// One task of a job array, or the report's job when there is no number.
@@ -49,23 +61,38 @@ enum Command {
 
 /// The whole program, with the model kinds of `registry`.
 pub fn main(registry: &Registry) -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Run(arguments) => run::execute(registry, &arguments),
-        Command::Report(arguments) => report::execute(&arguments),
-        Command::Compare(arguments) => compare::execute(registry, &arguments),
-        Command::Predict(arguments) => predict::execute(registry, &arguments).map(|()| ExitCode::SUCCESS),
-        Command::Explain(arguments) => explain::execute(registry, &arguments).map(|()| ExitCode::SUCCESS),
-        Command::Export(arguments) => export::execute(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Data(arguments) => data::execute(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Worker => signals::watch()
-            .map(|stop| crate::sweep::worker::serve(registry, stop))
-            .map(|()| ExitCode::SUCCESS),
-        Command::SlurmTask { submission, task } => cluster::work(registry, &submission, task),
-    };
-    outcome.unwrap_or_else(|error| {
+    execute(registry, Arguments::parse().command).unwrap_or_else(|error| {
         note(&format!("error: {error:#}"));
         ExitCode::FAILURE
     })
+}
+
+fn execute(registry: &Registry, command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(arguments) => return run::execute(registry, &arguments),
+        Command::Compare(arguments) => return compare::execute(registry, &arguments),
+        Command::SlurmTask { submission, task } => return cluster::work(registry, &submission, task),
+        Command::Report(arguments) => report::execute(&arguments)?,
+        Command::Predict(arguments) => predict::execute(registry, &arguments)?,
+        Command::Explain(arguments) => explain::execute(registry, &arguments)?,
+        Command::Export(arguments) => export::execute(&arguments)?,
+        Command::Data(arguments) => data::execute(&arguments)?,
+        Command::Init(arguments) => init::execute(&arguments)?,
+        Command::Schema => show(&format!("{:#}", crate::experiment::json_schema(registry))),
+        Command::Completions { shell } => show(&completions(shell)),
+        Command::Worker => crate::sweep::worker::serve(registry, signals::watch()?),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: Shell) -> String {
+    // clap_complete would offer the hidden commands too.
+    let all = Arguments::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let (mut program, mut script) =
+        (clap::Command::new("repro").version(env!("CARGO_PKG_VERSION")).subcommands(shown), Vec::new());
+    clap_complete::generate(shell, &mut program, "repro", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// Prints a result. A reader that has gone, such as `head`, is no reason to fail.

@@ -1,20 +1,22 @@
 //! `repro report`: redraw from stored results, and set several runs side by side.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 
 use super::{note, show};
+use crate::experiment::outputs::Outputs;
+use crate::experiment::shipped;
+use crate::files::Versioned;
 use crate::report::{self, Report, side_by_side};
-use crate::sweep::{Folder, Results};
+use crate::sweep::{Access, Folder, Results};
 
 /// Redraw a report without training, also during a run; or set several runs side by side
 #[derive(Args, Debug)]
 #[command(
-    after_help = "Examples:\n  repro report results/quickstart\n  repro report results/adam results/adagrad"
+    after_help = "Examples:\n  repro report results/quickstart\n  repro report results/sweep --declare sweep.toml\n  repro report results/adam results/adagrad"
 )]
 pub struct ReportArguments {
     /// Folders that `repro run` or `repro compare` wrote
@@ -23,11 +25,17 @@ pub struct ReportArguments {
     /// Where to write the runs side by side [default, for several: results/side-by-side]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Take the title, tables, figures, claims and notes from this experiment file from now on
+    #[arg(long, value_name = "FILE")]
+    declare: Option<PathBuf>,
+    /// Override a key of that file with a TOML value
+    #[arg(long, value_name = "KEY=VALUE", requires = "declare")]
+    set: Vec<String>,
 }
 
-pub fn execute(arguments: &ReportArguments) -> Result<ExitCode> {
+pub fn execute(arguments: &ReportArguments) -> Result<()> {
     let folders = arguments.folders.iter().unique().collect_vec();
-    let runs: Vec<Results> = folders.iter().map(|folder| Results::load(folder)).try_collect()?;
+    let mut runs: Vec<Results> = folders.iter().map(|folder| Results::load(folder)).try_collect()?;
     for Results { folder, .. } in &runs {
         ensure!(
             folder.records().is_dir(),
@@ -35,10 +43,13 @@ pub fn execute(arguments: &ReportArguments) -> Result<ExitCode> {
             folder.root().display()
         );
     }
+    if let Some(file) = &arguments.declare {
+        runs.iter_mut().try_for_each(|results| declare(results, file, &arguments.set))?;
+    }
     let out = match (&arguments.out, runs.as_slice()) {
         (None, [results]) => {
             present(&report::write(results)?, &results.folder);
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         (out, _) => Folder::new(out.as_deref().unwrap_or("results/side-by-side".as_ref())),
     };
@@ -53,7 +64,15 @@ pub fn execute(arguments: &ReportArguments) -> Result<ExitCode> {
     let short = short.collect::<Option<Vec<_>>>().filter(|names| names.iter().all_unique());
     let names = short.unwrap_or_else(|| folders.iter().map(|folder| folder.display().to_string()).collect());
     present(&side_by_side::write(&names.into_iter().zip(runs).collect_vec(), &out)?, &out);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
+}
+
+fn declare(Results { folder, run, .. }: &mut Results, file: &Path, overrides: &[String]) -> Result<()> {
+    let (source, _lock) = (shipped::open(file, overrides)?, folder.lock(Access::Exclusive)?);
+    let title = source.typed(&["title"]);
+    Outputs::replace(&mut run.experiment, &source, &run.trials)?;
+    run.title = title.unwrap_or(run.title.clone());
+    run.save(&folder.run_file())
 }
 
 pub(super) fn present(report: &Report, folder: &Folder) {

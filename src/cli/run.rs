@@ -12,8 +12,8 @@ use super::progress::Progress;
 use super::report::present;
 use super::{cluster, note, show, signals};
 use crate::data::{self, Dataset, Prepared, Schema, Summary};
-use crate::experiment::source::Source;
-use crate::experiment::{Experiment, PlannedTrial, show_value, with_prerequisites};
+
+use crate::experiment::{Experiment, PlannedTrial, shipped, show_value, with_prerequisites};
 use crate::files::{OtherFormat, Versioned};
 use crate::models::Registry;
 use crate::report;
@@ -23,10 +23,10 @@ use crate::train::Status;
 /// Train an experiment file's trials, and write their report
 #[derive(Args, Debug)]
 #[command(
-    after_help = "Examples:\n  repro run experiments/nfm_frappe.toml\n  repro run sweep.toml --set train.seeds=[1,2,3] --jobs 4"
+    after_help = "Examples:\n  repro run nfm_frappe\n  repro run sweep.toml --set train.seeds=[1,2,3] --jobs 4"
 )]
 pub struct RunArguments {
-    /// The experiment file
+    /// The experiment file, or the name of a built-in one (see `repro init`)
     pub file: PathBuf,
     /// Train only the trials that this table or figure needs
     #[arg(long, value_name = "NAME")]
@@ -53,7 +53,7 @@ pub struct RunOptions {
     /// Check the experiment and list its trials, without reading data or training
     #[arg(long)]
     pub dry_run: bool,
-    /// How many cores to use, one trial on each [default: all]
+    /// How many trials or stacks to train at once [default: one on each core or GPU]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Machine")]
     pub jobs: Option<u16>,
     /// cpu, cuda for every GPU, or some of them, as in cuda:0,1
@@ -114,7 +114,7 @@ impl RunOptions {
 pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode> {
     let (options, machine) = (&arguments.options, arguments.options.machine());
     let experiment =
-        Experiment::new(Source::read(&arguments.file, &options.set)?, registry, options.data_dir.clone())?;
+        Experiment::new(shipped::open(&arguments.file, &options.set)?, registry, options.data_dir.clone())?;
     let wanted = match &arguments.only {
         Some(name) => {
             with_prerequisites(&experiment.trials, experiment.outputs.needed(name, &experiment.trials)?)

@@ -84,7 +84,7 @@ impl ModelArguments {
         })?;
         let score = record.outcome.valid[&monitor];
         note(&plain(&format!("Using {} (validation {} {score:.4})", trial.plan.label(), monitor.title())));
-        let (plan, encoder) = (trial.plan.clone(), Encoder::open(&results.columns_folder())?);
+        let (plan, encoder) = (trial.plan.clone(), results.encoder()?);
         Ok(Trained { results, plan, weights, encoder })
     }
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::labels::LabelRule;
 use super::store::Shape;
-use super::{ColumnSummary, DataSpec, Field, Layout, Rows, cache, inputs, sparse, table};
+use super::{ColumnSummary, DataSpec, Field, Layout, Rows, Schema, cache, inputs, sparse, table};
 use crate::files::Versioned;
 
 pub(super) const ENCODER_FILE: &str = "columns.json";
@@ -97,6 +97,12 @@ impl Encoder {
     /// Reads the folder that [`super::Prepared::save_columns`] wrote.
     pub fn open(folder: &Path) -> Result<Self> {
         Self::load(&folder.join(ENCODER_FILE))
+    }
+
+    /// Whether it gives the features and fields that a model of `schema` has.
+    pub fn suits(&self, schema: &Schema) -> bool {
+        let count = self.blocks().iter().map(|block| block.features.end).max().unwrap_or(0);
+        count == schema.feature_count && self.fields().ok() == schema.fields.clone().ok()
     }
 
     /// Encodes the files of `data.path`. Of the other keys, only those on how a file is written count.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
@@ -20,7 +21,7 @@ pub struct Request {
 }
 
 /// Where the rows are, how they are written, and how they are split.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DataSpec {
     /// A known data set.
@@ -64,7 +65,7 @@ pub struct DataSpec {
 }
 
 /// A side table, whose columns are added to the rows that have its key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JoinSpec {
     pub path: Paths,
@@ -79,7 +80,7 @@ pub struct JoinSpec {
 }
 
 /// How to make negative rows for a log that holds only positive ones.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NegativeSpec {
     pub user: Name,
@@ -98,7 +99,7 @@ fn two() -> u32 {
     2
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scheme {
     /// Split first; each split then draws from, and avoids, only its own rows.
@@ -108,7 +109,7 @@ pub enum Scheme {
     NfmPaper,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     #[serde(alias = "libsvm")]
@@ -121,7 +122,7 @@ pub enum Format {
 }
 
 /// The decimal mark.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Decimal {
     #[serde(rename = ".")]
     Point,
@@ -130,7 +131,7 @@ pub enum Decimal {
 }
 
 /// What a table's columns are. A column that is not listed is inferred.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ColumnSpec {
     pub categorical: Vec<Name>,
@@ -164,7 +165,7 @@ pub struct ColumnSpec {
     pub group: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pooling {
     #[default]
@@ -173,11 +174,11 @@ pub enum Pooling {
 }
 
 /// A column's name, or its number counted from 1.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "TextOrNumber")]
 pub struct Name(pub String);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a name in quotes, or a number")]
 enum TextOrNumber {
     Text(String),
@@ -206,7 +207,7 @@ impl fmt::Display for Name {
 }
 
 /// Files, folders or glob patterns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a path in quotes, or a list of paths")]
 pub enum Paths {
     One(String),

@@ -1,17 +1,19 @@
 //! One `[models.NAME]` table, read over `[train]`, with each key and value checked.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
+use super::keys;
 use super::search::{Choice, HalvingSpec, Range, Space};
 use super::source::{Source, plain_words, suggestion};
 use super::vectors::EMBEDDINGS;
 use crate::models::{Count, Registered, Registry, Settings, to_settings};
 use crate::train::{Protocol, TrainSettings};
 
-/// Keys that shape a sweep, and are no trial's setting.
-const SWEEP_KEYS: [&str; 6] = ["seeds", "grid", "random", "samples", "search_seed", "halving"];
+static SWEEP_KEYS: LazyLock<Vec<String>> = LazyLock::new(keys::names::<keys::Sweep>);
 const DEFAULT_SAMPLES: usize = 20;
 const OPTIMIZER_KEYS: [(&str, &str); 4] =
     [("momentum", "sgd"), ("accumulator", "adagrad"), ("ftrl_beta", "ftrl"), ("ftrl_l1", "ftrl")];
@@ -139,7 +141,7 @@ impl<'a> Reader<'a> {
             for (key, value) in &self.source.typed::<Map<String, Value>>(&section_path).unwrap_or_default() {
                 let path = [&section_path[..], &[key]].concat();
                 let is_structure = section.is_none()
-                    && (SWEEP_KEYS.contains(&key.as_str()) || (key == "kind" && table[0] == "models"));
+                    && (SWEEP_KEYS.contains(key) || (key == "kind" && table[0] == "models"));
                 // A model cannot start from itself, so `pretrain` under [train] is for the others.
                 let is_itself = table[0] == "train" && key == "pretrain" && value == self.name;
                 if is_structure || is_itself || !self.takes(key, &path) {
@@ -178,9 +180,9 @@ impl<'a> Reader<'a> {
         };
         let hint = suggestion(
             key,
-            known.into_iter().map(String::as_str).chain(SWEEP_KEYS).filter(|name| *name != key),
+            known.into_iter().chain(&*SWEEP_KEYS).map(String::as_str).filter(|name| *name != key),
         );
-        if SWEEP_KEYS.contains(&key) || key == "kind" {
+        if SWEEP_KEYS.iter().any(|own| own == key) || key == "kind" {
             self.source.mistake(
                 path,
                 format!("`{key}` cannot be swept or shared; write it in the model's own table"),

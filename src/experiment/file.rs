@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::PlannedTrial;
 use super::outputs::Outputs;
 use super::plan::plan;
-use super::source::{Source, suggestion};
+use super::source::Source;
+use super::{PlannedTrial, keys};
 use crate::data::{ColumnSpec, DataSpec, Dataset, Request, Task};
 use crate::models::Registry;
 use crate::train::{Engine, Metric, TrainSettings, check_monitor, footprint};
-
-const KEYS: [&str; 5] = ["title", "data", "columns", "train", "models"];
 
 pub struct Experiment {
     pub source: Source,
@@ -26,10 +24,7 @@ pub struct Experiment {
 impl Experiment {
     /// Fails with every mistake that shows without the data.
     pub fn new(source: Source, registry: &Registry, data_dir: Option<PathBuf>) -> Result<Self> {
-        let valid = || KEYS.iter().chain(Outputs::KEYS).copied();
-        for key in source.root.keys().filter(|key| !valid().contains(&key.as_str())) {
-            source.mistake(&[key], format!("unknown key `{key}`; {}", suggestion(key, valid())));
-        }
+        source.allow(&[], &keys::names::<keys::File>());
         if source.get(&["data"]).is_none() {
             source.mistake(&["data"], "there is no data; add [data] with name = \"frappe\", or with a path");
         }

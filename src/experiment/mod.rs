@@ -2,13 +2,17 @@
 
 mod entry;
 mod file;
+mod keys;
 pub mod outputs;
 mod plan;
+mod schema;
 mod search;
+pub mod shipped;
 pub mod source;
 mod trial;
 mod vectors;
 
 pub use file::Experiment;
+pub use schema::json_schema;
 pub use search::Halving;
 pub use trial::{PlannedTrial, show_value, with_prerequisites};

@@ -130,6 +130,16 @@ impl Source {
         self.mistakes.borrow_mut().push((line, format!("{place}: {subject}{}", message.as_ref())));
     }
 
+    /// Records every key of the table at `path` that is not among `valid`.
+    pub fn allow(&self, path: &[&str], valid: &[String]) {
+        let table =
+            if path.is_empty() { Some(&self.root) } else { self.get(path).and_then(Value::as_object) };
+        for key in table.into_iter().flat_map(Map::keys).filter(|key| !valid.contains(key)) {
+            let hint = suggestion(key, valid.iter().map(String::as_str));
+            self.mistake(&[path, &[key]].concat(), format!("unknown key `{key}`; {hint}"));
+        }
+    }
+
     /// Fails with every recorded mistake, in the file's order.
     pub fn finish(&self) -> Result<()> {
         let mistakes: Vec<String> =

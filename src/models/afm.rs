@@ -2,12 +2,13 @@
 //! where a is a softmax over the row's pairs.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, Kind, Linear, Model, NonNegative, Probability, Regulariser, Size};
 use crate::ops::{AttentionNetwork, Group, Init, Pass};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Afm {
     embedding_size: Size,

@@ -1,5 +1,8 @@
 //! Numbers that refuse a value out of range when a setting is read.
 
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 macro_rules! bounded {
@@ -8,6 +11,20 @@ macro_rules! bounded {
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(try_from = $inner_name)]
         pub struct $name(pub $inner);
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                let mut schema = <$inner>::json_schema(generator);
+                schema.remove("format");
+                schema.insert("minimum".into(), (*$valid.start()).into());
+                schema.insert("maximum".into(), (*$valid.end()).into());
+                schema
+            }
+        }
 
         impl TryFrom<$inner> for $name {
             type Error = String;
@@ -21,7 +38,7 @@ macro_rules! bounded {
 
 bounded!(
     /// The chance of dropping.
-    Probability(f64 as "f64"), 0.0..0.9999, "the probability of dropping: at least 0, and below 1"
+    Probability(f64 as "f64"), 0.0..=0.9999, "the probability of dropping: at least 0, and below 1"
 );
 bounded!(
     /// A number above 0 that `f32` can hold.

@@ -1,6 +1,7 @@
 //! Declares a model's parameters, with the initial values that the protocol asks for.
 
 use anyhow::{Result, anyhow, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Size;
@@ -8,7 +9,7 @@ use crate::data::{Schema, Task};
 use crate::ops::{Blueprint, Declaration, Group, Init, Norm, Parameter, Rate, Role};
 
 /// Weight matrices always start Xavier-normal, N(0, 2 / (inputs + outputs)). This decides the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DenseInit {
     /// As in the NFM and AFM code: biases like their weights, AFM's h from N(0, 1), and ones for a
@@ -38,12 +39,19 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
+    #[doc(hidden)]
     pub fn new(schema: &'a Schema, init: Initialisation) -> Self {
         Self { schema, init, blueprint: Blueprint::default() }
     }
 
+    #[doc(hidden)]
     pub fn finish(self) -> Blueprint {
         self.blueprint
+    }
+
+    /// The data's task, fields and number of features.
+    pub fn schema(&self) -> &'a Schema {
+        self.schema
     }
 
     /// How many fields have embeddings. Fails, with the remedy, on data without fields.
@@ -59,6 +67,7 @@ impl<'a> Builder<'a> {
         self.blueprint.rate(value as f32)
     }
 
+    /// Any parameter of `[rows, columns]`. The methods below are short for the usual ones.
     pub fn parameter(
         &mut self,
         name: &str,
@@ -143,6 +152,7 @@ impl<'a> Builder<'a> {
         self.parameter(name, group, Role::Weights, [width, 1], init)
     }
 
+    /// The parameters and statistics of a batch norm, for [`Shift::Norm`](crate::ops::Shift::Norm).
     pub fn batch_norm(&mut self, name: &str, width: usize) -> Norm {
         let epsilon = self.init.batch_norm_epsilon;
         let mut part = |part, role, start| {

@@ -1,12 +1,13 @@
 //! DeepFM (Guo et al. 2017): ŷ = w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ + MLP(f₁ … fₙ), with one set of embeddings.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
 use crate::ops::Pass;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeepFm {
     #[serde(flatten)]

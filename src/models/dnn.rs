@@ -1,12 +1,13 @@
 //! An MLP on the concatenated field embeddings: ŷ = w₀ + MLP(f₁ … fₙ).
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, DeepSettings, Fields, Kind, Mlp, Model};
 use crate::ops::Pass;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Dnn(DeepSettings);
 

@@ -1,12 +1,13 @@
 //! The factorization machine (Rendle 2010): ŷ = w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, Kind, Linear, Model, Probability, Regulariser, Size};
 use crate::ops::Pass;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Fm {
     embedding_size: Size,

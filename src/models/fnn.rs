@@ -1,12 +1,13 @@
 //! FNN (Zhang, Du and Wang 2016): an MLP on all that a trained FM holds, ŷ = b + MLP(w₀, w₁ … wₙ, f₁ … fₙ).
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
 use crate::ops::{Group, Pass};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Fnn(DeepSettings);
 

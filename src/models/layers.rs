@@ -1,6 +1,7 @@
 //! The parts that the models share.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
@@ -18,6 +19,7 @@ impl Linear {
         Self { bias: builder.bias(), weights: builder.linear_weights() }
     }
 
+    /// `[trials, rows, 1]`.
     pub fn forward(&self, pass: &Pass) -> Tensor {
         pass.first_order(self.bias, Some(self.weights))
     }
@@ -32,11 +34,13 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// Fails on data without fields.
     pub fn new(builder: &mut Builder, embedding_size: Size) -> Result<Self> {
         let count = builder.field_count()?;
         Ok(Self { embeddings: builder.embeddings(embedding_size), count, width: count * embedding_size.0 })
     }
 
+    /// `[trials, rows, width]`.
     pub fn forward(&self, pass: &Pass) -> Tensor {
         pass.field_vectors(self.embeddings, self.count)
     }
@@ -60,12 +64,14 @@ impl Regulariser {
 }
 
 /// The keys of a model with hidden layers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MlpSettings {
+    /// The layers' widths.
     pub hidden: Vec<Size>,
     pub activation: Activation,
     pub hidden_dropout: Probability,
+    /// Whether each hidden layer has batch norm.
     pub batch_norm: bool,
 }
 
@@ -81,7 +87,7 @@ impl Default for MlpSettings {
 }
 
 /// The keys of a model that feeds its fields' embeddings to hidden layers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeepSettings {
     pub embedding_size: Size,
@@ -104,6 +110,7 @@ pub struct Mlp {
 }
 
 impl Mlp {
+    /// A model can have one, since its parameters' names are fixed.
     pub fn new(builder: &mut Builder, inputs: usize, settings: &MlpSettings) -> Self {
         Self::with_projection(builder, inputs, settings, None)
     }
@@ -137,6 +144,7 @@ impl Mlp {
         }
     }
 
+    /// `[trials, rows, inputs]` → `[trials, rows, 1]`.
     pub fn forward(&self, pass: &Pass, input: &Tensor) -> Tensor {
         self.forward_with(pass, input, None)
     }

@@ -1,12 +1,13 @@
 //! Linear or logistic regression: ŷ = w₀ + Σ wᵢxᵢ.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, Kind, Linear, Model};
 use crate::ops::Pass;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Lr {}
 
 impl Kind for Lr {

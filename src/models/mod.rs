@@ -8,6 +8,7 @@ mod dnn;
 mod fm;
 mod fnn;
 mod layers;
+mod lookup;
 mod lr;
 mod nfm;
 mod pnn;
@@ -15,6 +16,14 @@ mod registry;
 mod wide_deep;
 
 pub use bounds::{Count, Factor, NonNegative, Positive, Probability, Size};
-pub use builder::{Builder, DenseInit, Initialisation};
+pub use builder::Builder;
 pub use layers::{DeepSettings, Fields, Linear, Mlp, MlpSettings, Regulariser};
-pub use registry::{Kind, Model, Registered, Registry, Settings, to_settings};
+pub use registry::{Kind, Model, Registry};
+#[doc(hidden)]
+pub use {
+    builder::{DenseInit, Initialisation},
+    registry::{Registered, Settings, to_settings},
+};
+
+#[doc(inline)]
+pub use crate::data::{Field, Rows, Schema, Task};

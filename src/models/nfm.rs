@@ -1,12 +1,13 @@
 //! The neural factorization machine (He and Chua 2017): ŷ = w₀ + Σ wᵢxᵢ + hᵀ MLP(Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ).
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, Kind, Linear, Mlp, MlpSettings, Model, Probability, Regulariser, Size};
 use crate::ops::{Activation, Init, Pass};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Nfm {
     embedding_size: Size,

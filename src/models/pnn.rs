@@ -1,13 +1,14 @@
 //! The product-based network (Qu et al. 2016): ŷ = w₀ + MLP(f₁ … fₙ and their products).
 
 use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::{Builder, DeepSettings, Fields, Kind, Mlp, Model};
 use crate::ops::{Group, Pass};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pnn {
     #[serde(flatten)]
@@ -17,7 +18,7 @@ pub struct Pnn {
     low_rank: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Product {
     #[default]

@@ -1,13 +1,15 @@
 //! The open set of model kinds.
 
 use anyhow::{Context, Result};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tch::Tensor;
 
 use super::Builder;
-use crate::ops::Pass;
+use crate::data::Rows;
+use crate::ops::{Parameter, Pass};
 
 /// Keys and values, as an experiment file gives them.
 pub type Settings = Map<String, Value>;
@@ -16,6 +18,11 @@ pub type Settings = Map<String, Value>;
 pub trait Model: Sync {
     /// `[trials, rows, 1]`: the prediction in a regression, and the logit in a binary task.
     fn score(&self, pass: &Pass) -> Tensor;
+
+    /// The values, row after row, of its parameters with [`Role::Memory`](crate::ops::Role::Memory).
+    fn memorise(&self, _train: &Rows) -> Vec<(Parameter, Vec<f32>)> {
+        Vec::new()
+    }
 }
 
 impl<F: Fn(&Pass) -> Tensor + Sync> Model for F {
@@ -36,6 +43,7 @@ pub trait Kind: Default + Serialize + DeserializeOwned {
     /// Fills in defaults that depend on other keys.
     fn complete(&mut self) {}
 
+    /// Declares the parameters, and returns what computes with them. An error refuses the trial.
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static>;
 }
 
@@ -48,6 +56,8 @@ pub struct Registered {
     /// Its keys, checked and completed.
     pub resolve: fn(&Settings) -> serde_json::Result<Settings>,
     pub build: fn(&Settings, &mut Builder) -> Result<Box<dyn Model>>,
+    /// The JSON Schema of its keys.
+    pub schema: fn(SchemaGenerator) -> Schema,
 }
 
 /// The kinds that experiment files may name. The default holds the built-in ones.
@@ -58,24 +68,33 @@ pub struct Registry {
 impl Default for Registry {
     fn default() -> Self {
         Self { kinds: Vec::new() }
-            .with::<super::lr::Lr>()
-            .with::<super::fm::Fm>()
-            .with::<super::fnn::Fnn>()
-            .with::<super::pnn::Pnn>()
-            .with::<super::deepfm::DeepFm>()
-            .with::<super::nfm::Nfm>()
-            .with::<super::afm::Afm>()
-            .with::<super::dnn::Dnn>()
-            .with::<super::wide_deep::WideDeep>()
+            .with_described::<super::lr::Lr>()
+            .with_described::<super::fm::Fm>()
+            .with_described::<super::fnn::Fnn>()
+            .with_described::<super::pnn::Pnn>()
+            .with_described::<super::deepfm::DeepFm>()
+            .with_described::<super::nfm::Nfm>()
+            .with_described::<super::afm::Afm>()
+            .with_described::<super::dnn::Dnn>()
+            .with_described::<super::wide_deep::WideDeep>()
+            .with_described::<super::lookup::Lookup>()
     }
 }
 
 impl Registry {
-    /// Adds a kind.
+    /// Adds a kind. `repro schema` takes the types of its keys from their defaults.
     ///
     /// # Panics
     /// If its name is taken.
-    pub fn with<K: Kind>(mut self) -> Self {
+    pub fn with<K: Kind>(self) -> Self {
+        self.add::<K>(|generator| generator.into_root_schema_for_value(&K::default()).unwrap_or_default())
+    }
+
+    fn with_described<K: Kind + JsonSchema>(self) -> Self {
+        self.add::<K>(SchemaGenerator::into_root_schema_for::<K>)
+    }
+
+    fn add<K: Kind>(mut self, schema: fn(SchemaGenerator) -> Schema) -> Self {
         assert!(self.get(K::NAME).is_err(), "there is a kind named `{}` already", K::NAME);
         self.kinds.push(Registered {
             name: K::NAME,
@@ -87,10 +106,12 @@ impl Registry {
                 Ok(to_settings(&kind))
             },
             build: |settings, builder| Ok(Box::new(K::deserialize(settings)?.build(builder)?)),
+            schema,
         });
         self
     }
 
+    #[doc(hidden)]
     pub fn get(&self, name: &str) -> Result<&Registered> {
         self.kinds
             .iter()
@@ -98,6 +119,7 @@ impl Registry {
             .with_context(|| format!("this program has no model kind `{name}`"))
     }
 
+    #[doc(hidden)]
     pub fn kinds(&self) -> &[Registered] {
         &self.kinds
     }

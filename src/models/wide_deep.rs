@@ -1,12 +1,13 @@
 //! Wide&Deep (Cheng et al. 2016) without hand-made crosses: ŷ = w₀ + Σ wᵢxᵢ + MLP(f₁ … fₙ).
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
 use crate::ops::Pass;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct WideDeep(DeepSettings);
 

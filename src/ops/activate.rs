@@ -2,6 +2,7 @@
 //! y = dropout(activation(γ ⊙ (z − μ) / √(σ² + ε) + β)).
 
 use pulp::Simd;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
@@ -11,7 +12,8 @@ use super::floats::{Buffer, Floats};
 use super::simd::{Lanes, add_scaled};
 use super::{Parameter, Pass, Rate};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// What a hidden layer applies to each unit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
     Relu,

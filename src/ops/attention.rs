@@ -16,6 +16,7 @@ use super::{Input, Matrix, Padded, Parameter, Pass, Rate, Store, multiply};
 /// Values in a tile of pair vectors.
 const TILE: usize = 1 << 14;
 
+/// The parameters that score a pair e as hᵀ ReLU(e W + b).
 #[derive(Clone, Copy, Debug)]
 pub struct AttentionNetwork {
     /// W, `[k, t]`.

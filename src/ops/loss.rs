@@ -1,5 +1,6 @@
 //! The loss, where a backward pass starts.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
@@ -15,7 +16,7 @@ pub enum Loss {
 }
 
 /// How the rows' weighted losses become one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reduction {
     Sum,
@@ -24,6 +25,7 @@ pub enum Reduction {
 
 impl Pass<'_> {
     /// Adds the gradient of each trial's loss. `scores` is `[trials, rows, 1]`.
+    #[doc(hidden)]
     pub fn backward(self, scores: &Tensor, loss: Loss, reduction: Reduction, gradients: &mut Gradients) {
         let batch = match self.input {
             Input::Listed(batch) => batch,

@@ -12,6 +12,7 @@ mod attention;
 mod batch;
 mod bridge;
 mod combine;
+mod crossed;
 mod dropout;
 mod floats;
 mod linear;
@@ -23,17 +24,22 @@ mod pass;
 mod products;
 mod rule;
 mod store;
+#[doc(hidden)]
 pub mod system;
 mod update;
 
 pub use activate::{Activation, Norm, Shift};
 pub use attention::AttentionNetwork;
-pub use batch::{Batch, Input, Listed, Padded};
-pub use loss::{Loss, Reduction};
-pub use matrix::{Matrix, multiply};
+pub use crossed::Side;
 pub use pass::Pass;
-pub use rule::Rule;
-pub use store::{
-    Blueprint, Declaration, Gradients, Group, Init, Parameter, Rate, Rates, Role, Store, stream,
+pub use store::{Group, Init, Parameter, Rate, Role};
+// What the training loop needs, and a model does not.
+#[doc(hidden)]
+pub use {
+    batch::{Batch, Input, Listed, Padded},
+    loss::{Loss, Reduction},
+    matrix::{Matrix, multiply},
+    rule::Rule,
+    store::{Blueprint, Declaration, Gradients, Rates, Store, stream},
+    update::{Treatment, Updater},
 };
-pub use update::{Treatment, Updater};

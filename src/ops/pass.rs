@@ -21,11 +21,13 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// With dropout and the batch's statistics. It ends with [`Self::backward`].
+    /// With dropout and the batch's statistics. It ends with `backward`.
+    #[doc(hidden)]
     pub fn training(store: &'a Store, input: Input<'a>, step: u64) -> Self {
         Self { step: Some(step), ..Self::evaluation(store, input) }
     }
 
+    #[doc(hidden)]
     pub fn evaluation(store: &'a Store, input: Input<'a>) -> Self {
         assert!(matches!(input, Input::Padded(_)) || store.trials() == 1, "kernels take one trial");
         Self {
@@ -44,10 +46,11 @@ impl<'a> Pass<'a> {
         let role = self.store.declarations[parameter.0].role;
         assert!(role != Role::Table, "read a table through a look-up op");
         let values = self.store.values[parameter.0].tensor().detach();
-        if role == Role::Statistic { values } else { self.leaf(parameter, values, None) }
+        if role.is_learned() { self.leaf(parameter, values, None) } else { values }
     }
 
     /// The attention weights of this pass under kernels: for each row, its pairs of present entries in order.
+    #[doc(hidden)]
     pub fn take_attention(&self) -> Option<Vec<f32>> {
         self.attention.take()
     }

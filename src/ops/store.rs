@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
@@ -17,7 +18,7 @@ pub struct Parameter(pub(super) usize);
 pub struct Rate(pub(super) usize);
 
 /// Parameters are penalised, started from another trial, or frozen by group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Group {
     Bias,
@@ -27,6 +28,7 @@ pub enum Group {
     Attention,
 }
 
+/// How a parameter is read, penalised and updated.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// A row per feature.
@@ -37,8 +39,18 @@ pub enum Role {
     Offsets,
     /// A moving average, which has no gradient.
     Statistic,
+    /// What a model has read off the training rows beforehand. Training leaves it alone.
+    Memory,
 }
 
+impl Role {
+    /// Whether such a parameter follows a gradient.
+    pub fn is_learned(self) -> bool {
+        !matches!(self, Self::Statistic | Self::Memory)
+    }
+}
+
+/// A parameter's initial values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Init {
     Constant(f32),
@@ -164,6 +176,12 @@ impl Store {
     /// Each parameter, with a handle through which it can be read or overwritten between passes.
     pub fn tensors(&self) -> impl Iterator<Item = (&Declaration, Tensor)> {
         self.declarations.iter().zip(self.values.iter().map(|values| values.tensor().shallow_clone()))
+    }
+
+    /// Gives every trial the same values of a parameter.
+    pub fn fill(&mut self, parameter: Parameter, values: &[f32]) {
+        let values = Tensor::from_slice(values).view(self.shape(parameter).map(|size| size as i64));
+        self.values[parameter.0].assign(&values.to(self.device));
     }
 
     pub(super) fn shape(&self, parameter: Parameter) -> [usize; 2] {

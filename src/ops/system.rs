@@ -86,28 +86,8 @@ pub fn cuda_devices() -> Result<usize, String> {
     LOADED.get_or_init(load).clone()
 }
 
-/// The free memory of a CUDA device in bytes, once [`cuda_devices`] has loaded the library.
-/// It ends this process's use of the device, which a worker may need to itself, so no tensor may lie there.
-pub(crate) fn cuda_free_memory(device: usize) -> Option<u64> {
-    type Select = unsafe extern "C" fn(i32) -> i32;
-    type Release = unsafe extern "C" fn() -> i32;
-    type Query = unsafe extern "C" fn(*mut usize, *mut usize) -> i32;
-    let (mut free, mut total) = (0, 0);
-    // SAFETY: these are the CUDA runtime's signatures, and a symbol that is missing becomes `None`.
-    let is_known = unsafe {
-        let select = std::mem::transmute::<*mut libc::c_void, Option<Select>>(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            c"cudaSetDevice".as_ptr(),
-        ))?;
-        let query = std::mem::transmute::<*mut libc::c_void, Option<Query>>(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            c"cudaMemGetInfo".as_ptr(),
-        ))?;
-        let release = std::mem::transmute::<*mut libc::c_void, Option<Release>>(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            c"cudaDeviceReset".as_ptr(),
-        ))?;
-        select(device as i32) == 0 && query(&mut free, &mut total) == 0 && release() == 0
-    };
-    is_known.then_some(free as u64)
+/// A CUDA device's name and free memory in bytes, once [`cuda_devices`] has found it.
+pub(crate) fn cuda_card(device: usize) -> Result<(String, u64), cudarc::driver::DriverError> {
+    let context = cudarc::driver::CudaContext::new(device)?;
+    Ok((context.name()?, context.mem_get_info()?.0 as u64))
 }

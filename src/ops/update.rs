@@ -50,8 +50,9 @@ impl Updater {
             }
             Tracked { parameter: Parameter(index), treatment, rule, states }
         };
+        let all = store.tensors().zip(treatments).enumerate();
         Self {
-            tracked: store.tensors().zip(treatments).enumerate().map(track).collect(),
+            tracked: all.filter(|(_, ((own, _), _))| own.role != Role::Memory).map(track).collect(),
             clip_norm,
             gathered: Default::default(),
         }

@@ -63,7 +63,7 @@ pub fn environment(run: &Run) -> String {
         "repro {} with libtorch {}, on {} ({}, {}, {}), {}.",
         machine.repro,
         machine.libtorch,
-        machine.device,
+        machine.gpu.as_ref().unwrap_or(&machine.device),
         machine.processor,
         machine.instruction_set,
         text::counted(machine.cores, "core"),

@@ -9,7 +9,7 @@ use sysinfo::{CpuRefreshKind, ProcessesToUpdate, System};
 use tch::Device;
 
 use super::Environment;
-use crate::ops::system::{cuda_devices, cuda_free_memory, instruction_set};
+use crate::ops::system::{cuda_card, cuda_devices, instruction_set};
 use crate::train::{Engine, SEMANTICS};
 
 /// Larger stacks gain little, and wait longer for their slowest trial.
@@ -47,7 +47,7 @@ impl FromStr for Devices {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Machine {
     pub devices: Devices,
-    /// How many cores to use.
+    /// How many worker processes to run.
     pub jobs: Option<usize>,
     /// The most trials in one stack.
     pub stack: Option<usize>,
@@ -60,7 +60,7 @@ pub struct Machine {
 #[derive(Clone, Copy, Debug)]
 pub struct Seat {
     pub gpu: Option<usize>,
-    /// A GPU's own memory; workers on the CPU share [`Machine::free_memory`].
+    /// Its share of a GPU's memory; workers on the CPU share [`Machine::free_memory`].
     pub memory: u64,
 }
 
@@ -89,16 +89,23 @@ impl Machine {
             anyhow!("a GPU was asked for, but libtorch's CUDA libraries do not load ({cause}); {remedy}")
         })?;
         ensure!(count > 0, "a GPU was asked for, but CUDA finds none; {remedy}");
+        let gpus = if listed.is_empty() { (0..count).collect() } else { listed.clone() };
+        let each = self.jobs.map_or(1, |jobs| jobs.div_ceil(gpus.len()));
         let seat = |gpu: usize| {
             ensure!(gpu < count, "there is no cuda:{gpu}; this machine has cuda:0 to cuda:{}", count - 1);
-            let free = cuda_free_memory(gpu).with_context(|| format!("cuda:{gpu} does not answer"))?;
-            Ok(Seat { gpu: Some(gpu), memory: self.memory.unwrap_or(free / 5 * 4) })
+            let (_, free) = cuda_card(gpu).with_context(|| format!("cuda:{gpu} does not answer"))?;
+            Ok(Seat { gpu: Some(gpu), memory: self.memory.unwrap_or(free / 5 * 4) / each as u64 })
         };
-        if listed.is_empty() {
-            (0..count).map(seat).collect()
-        } else {
-            listed.iter().copied().map(seat).collect()
-        }
+        let seats: Vec<Seat> = gpus.into_iter().map(seat).try_collect()?;
+        Ok(seats.repeat(each))
+    }
+
+    /// The name of the first GPU that is asked for, if this machine has it.
+    fn gpu_name(&self) -> Option<String> {
+        let Devices::Cuda(listed) = &self.devices else { return None };
+        let first = listed.first().copied().unwrap_or(0);
+        cuda_devices().ok().filter(|&count| first < count)?;
+        Some(cuda_card(first).ok()?.0)
     }
 
     /// The memory that trials may take together, within the limit of a container or a cluster job.
@@ -131,6 +138,7 @@ impl Machine {
             libtorch: include_str!("../../libtorch-version").trim().into(),
             semantics: SEMANTICS,
             device: device.into(),
+            gpu: self.gpu_name(),
             processor: system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default(),
             instruction_set: instruction_set().into(),
             cores: cores(),

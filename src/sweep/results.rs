@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Ledger, Run};
-use crate::data::{Array, Dataset, Prepared};
+use crate::data::{Array, Dataset, Encoder, Prepared};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Versioned};
 use crate::train::metrics::Targets;
@@ -133,8 +133,11 @@ impl Results {
         self.folder.trial_file(&record.id, "safetensors")
     }
 
-    /// The folder of the fitted feature columns.
-    pub fn columns_folder(&self) -> PathBuf {
-        self.folder.trial_file(&self.run.data_fingerprint, "columns")
+    /// The fitted feature columns.
+    pub fn encoder(&self) -> Result<Encoder> {
+        let folder = self.folder.trial_file(&self.run.data_fingerprint, "columns");
+        let encoder = Encoder::open(&folder)?;
+        ensure!(encoder.suits(&self.run.schema), files::damaged(&folder));
+        Ok(encoder)
     }
 }

@@ -39,6 +39,8 @@ pub struct Environment {
     pub semantics: u32,
     /// The class of device, which is part of each trial's name: `cpu`, `cpu-stacked` or `cuda`.
     pub device: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
     pub processor: String,
     pub instruction_set: String,
     pub cores: usize,

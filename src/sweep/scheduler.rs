@@ -93,10 +93,9 @@ impl Sweep<'_> {
             .map(|seat| Worker { seat, process: None, job: None })
             .collect_vec();
         let (sender, mail) = mpsc::channel();
-        let work = |(plan, wanted): (&PlannedTrial, &bool)| {
-            if *wanted { self.size(plan).map(|size| size.work) } else { Ok(0.0) }
-        };
-        let works: Vec<f64> = ledger.run.trials.iter().zip(self.wanted).map(work).try_collect()?;
+        let size = |(plan, wanted): (&PlannedTrial, &bool)| wanted.then(|| self.size(plan)).transpose();
+        let sizes: Vec<Option<Footprint>> =
+            ledger.run.trials.iter().zip(self.wanted).map(size).try_collect()?;
         let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
         let (mut stopping, mut failure, mut tidied, mut has_news) = (None, None, Instant::now(), true);
         loop {
@@ -118,10 +117,10 @@ impl Sweep<'_> {
                     .iter()
                     .positions(|wanted| *wanted)
                     .partition(|&place| ledger.states[place] == State::Done);
-                let work_left = left.iter().map(|&place| works[place]).sum();
+                let work_left = left.iter().filter_map(|&place| sizes[place]).map(|size| size.work).sum();
                 notify(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left });
                 if queue.len() < workers.len() {
-                    queue.extend(self.newly_ready(ledger, &queue, &workers, &mut started)?);
+                    queue.extend(self.newly_ready(ledger, &sizes, &queue, &workers, &mut started)?);
                 }
                 self.dispatch(ledger, &mut queue, &mut workers, &sender, notify)?;
             }
@@ -158,6 +157,7 @@ impl Sweep<'_> {
     fn newly_ready(
         &self,
         ledger: &Ledger,
+        sizes: &[Option<Footprint>],
         queue: &VecDeque<Ready>,
         workers: &[Worker],
         started: &mut HashSet<(String, Option<usize>)>,
@@ -189,7 +189,8 @@ impl Sweep<'_> {
                         Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint")),
                     )
                 });
-                ready.push(Ready { place, until, size: self.size(&plans[place])?, shape });
+                let size = sizes[place].map_or_else(|| self.size(&plans[place]), Ok)?;
+                ready.push(Ready { place, until, size, shape });
             }
         }
         let starts: HashSet<usize> =
@@ -207,7 +208,9 @@ impl Sweep<'_> {
         notify: &mut dyn FnMut(Event),
     ) -> Result<()> {
         for seat in 0..workers.len() {
-            let idle = workers.iter().filter(|worker| worker.job.is_none()).count();
+            // Splitting a stack between two workers on one GPU would only double its launches.
+            let idle = workers.iter().enumerate().filter(|(_, worker)| worker.job.is_none());
+            let idle = idle.unique_by(|(seat, worker)| worker.seat.gpu.ok_or(*seat)).count();
             let on_cpu = workers.iter().filter(|worker| worker.seat.gpu.is_none());
             let taken: u64 =
                 on_cpu.flat_map(|worker| &worker.job).map(|(_, bytes)| bytes + WORKER_BYTES).sum();

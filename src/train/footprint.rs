@@ -84,6 +84,7 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         let [inputs, outputs] = own.shape.map(|size| size as f64);
 
         let passes = match (own.role, own.group) {
+            (Role::Memory, _) => return 0.0,
             (Role::Table, _) => entries * (60.0 + 8.0 * outputs),
             (Role::Weights, Group::Attention) => pairs * inputs * (outputs + 8.0) / 2.0,
             _ => (inputs + 20.0) * outputs,
@@ -102,7 +103,7 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
 pub(super) fn parameter_count(declarations: &[Declaration]) -> u64 {
     declarations
         .iter()
-        .filter(|own| own.role != Role::Statistic)
+        .filter(|own| own.role.is_learned())
         .map(Declaration::count)
         .fold(0, u64::saturating_add)
 }

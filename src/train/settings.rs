@@ -1,5 +1,6 @@
 //! The training keys, and the protocols that bundle their defaults.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Metric;
@@ -7,7 +8,7 @@ use crate::data::{Schema, Task};
 use crate::models::{Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, to_settings};
 use crate::ops::{Group, Reduction, Rule};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
     /// For one's own data.
@@ -19,7 +20,7 @@ pub enum Protocol {
     Bars,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Optimizer {
     Adagrad,
@@ -29,7 +30,7 @@ pub enum Optimizer {
 }
 
 /// Which rows of a table a step penalises and moves.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TableUpdates {
     /// Those in the batch.
@@ -39,7 +40,7 @@ pub enum TableUpdates {
 }
 
 /// How an epoch's batches are drawn.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sampling {
     /// Every row once.
@@ -48,39 +49,64 @@ pub enum Sampling {
     Windows,
 }
 
-/// docs/experiments.md says what each key means.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The training keys. Their comments are what editors show, through `repro schema`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrainSettings {
+    /// A bundle of defaults for the other training keys.
     pub protocol: Protocol,
+    /// The update rule.
     pub optimizer: Optimizer,
+    /// The default follows the optimizer.
     pub learning_rate: Positive,
+    /// SGD's momentum.
     pub momentum: Factor,
+    /// Adagrad's initial sum of squares.
     pub accumulator: Positive,
+    /// FTRL's β.
     pub ftrl_beta: Positive,
+    /// FTRL's L1.
     pub ftrl_l1: NonNegative,
+    /// Rows in a step.
     pub batch_size: Count,
     pub sampling: Sampling,
+    /// The most epochs to train.
     pub epochs: Count,
+    /// Stop after this many validations without a gain; 0 never stops.
     pub patience: usize,
+    /// Steps between validations; 0 is once an epoch.
     pub validate_every: usize,
-    /// `None` for the task's loss.
+    /// What early stopping and selection watch; the task's loss, if left out.
     pub monitor: Option<Metric>,
+    /// The decay of a moving average of the weights; 1 is their plain mean, and 0 is off.
     pub weight_averaging: Factor,
+    /// The least that counts as a gain.
     pub min_improvement: NonNegative,
+    /// Multiplies the learning rate at each validation without a gain.
     pub rate_decay: Factor,
+    /// The limit of the gradient's global norm; 0 is none.
     pub clip_norm: NonNegative,
     pub loss: Reduction,
+    /// λ in (λ/2)‖θ‖² of the embeddings.
     pub l2: NonNegative,
+    /// Whether `l2` covers the linear weights.
     pub l2_on_linear: bool,
+    /// λ for the weight matrices.
     pub network_l2: NonNegative,
     pub table_updates: TableUpdates,
+    /// Clip a regression's predictions to the range of the training labels.
     pub clip_predictions: bool,
+    /// The standard deviation of the initial embeddings.
     pub embedding_init: NonNegative,
+    /// The standard deviation of the initial linear weights.
     pub linear_init: NonNegative,
     pub dense_init: DenseInit,
+    /// Start the global bias at the labels' mean.
     pub bias_at_mean: bool,
+    /// Train a regression in units of the labels' spread, if that is far from 1.
     pub scale_labels: bool,
+    /// Batch norm's ε.
     pub batch_norm_epsilon: Positive,
+    /// Groups of parameters that do not train.
     pub freeze: Vec<Group>,
 }
 

@@ -75,7 +75,10 @@ impl<'a> Training<'a> {
         starts: &[Option<Weights>],
         engine: Engine,
     ) -> Result<Self> {
-        let network = Network::new(registry, &data.schema, setups, engine)?;
+        let mut network = Network::new(registry, &data.schema, setups, engine)?;
+        for (parameter, values) in network.model.memorise(&data.train) {
+            network.store.fill(parameter, &values);
+        }
         for (trial, start) in starts.iter().enumerate() {
             start
                 .as_ref()
@@ -340,7 +343,7 @@ fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
         (Role::Table, Group::Linear) if !(settings.l2_on_linear || is_linear_model) => 0.0,
         (Role::Table, _) => settings.l2.0 as f32,
         (Role::Weights, _) => settings.network_l2.0 as f32,
-        (Role::Offsets | Role::Statistic, _) => 0.0,
+        (Role::Offsets | Role::Statistic | Role::Memory, _) => 0.0,
     };
     let each = declaration.penalty.map_or_else(
         || network.settings.iter().map(l2).collect(),

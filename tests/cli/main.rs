@@ -2,9 +2,11 @@
 
 mod compare;
 mod data;
+mod docs;
 mod experiments;
 mod faults;
 mod formats;
+mod install;
 mod predict;
 mod report;
 mod run;

@@ -107,3 +107,18 @@ fn the_manuals_examples_are_valid() {
         &["8 trials"],
     );
 }
+
+#[test]
+fn new_declarations_redraw_a_stored_run_and_a_wrong_one_changes_nothing() {
+    let sandbox = with_models("[claims.old]\norder = ['fm', 'lr']\n");
+    sandbox.succeed(&["run", "x.toml", "--out", "out"]);
+    fs::remove_file(sandbox.path("train.libfm")).unwrap();
+    let stored = sandbox.read("out/run.json");
+    sandbox.write("y.toml", "[figures.new]\nseries = 'nfm'\n");
+    assert_mentions(&sandbox.fail(&["report", "out", "--declare", "y.toml"]), &["y.toml:2", "`nfm`"]);
+    assert_eq!(sandbox.read("out/run.json"), stored);
+
+    sandbox.succeed(&["report", "out", "--declare", "y.toml", "--set", "figures.new.series=fm"]);
+    assert!(!sandbox.succeed(&["report", "out"]).stdout.contains("claim"));
+    assert!(sandbox.path("out/figures/new.svg").exists());
+}

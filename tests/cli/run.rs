@@ -193,3 +193,20 @@ fn on_frappe_each_of_the_other_six_models_beats_lr_by_a_wide_margin_with_its_def
         assert!(rmse(kind) < rmse("lr") - 0.15, "{kind}: {} against {}", rmse(kind), rmse("lr"));
     }
 }
+
+#[test]
+fn a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_as_counted_elsewhere() {
+    let Some(data) = real_data() else { return };
+    let (sandbox, data) = (Sandbox::new(), data.to_str().unwrap());
+    // BARS's LR and FM, which are its quickest entries.
+    let quick = ["--set", "train.seeds=[1]", "--set", "tables.quick.series=['lr', 'fm']", "--only", "quick"];
+    let said =
+        sandbox.succeed(&[&["run", "bars_frappe", "--data-dir", data, "--check"][..], &quick].concat());
+    assert_mentions(&said.stdout, &["5 not checked"]);
+
+    sandbox
+        .write("x.toml", "[data]\nname = 'frappe'\ntask = 'regression'\n[models.pairs]\nkind = 'lookup'\n");
+    sandbox.succeed(&["run", "x.toml", "--data-dir", data]);
+    // Predicting +1 just for the pairs that are positive in training gives 0.406.
+    assert!((number(&sandbox.trials("results/x")[0], "test_rmse") - 0.406).abs() < 0.002);
+}

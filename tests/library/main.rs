@@ -1,6 +1,7 @@
 //! Tests of the library: models, kernels, optimizers and the training loop.
 
 mod kernels;
+mod lookup;
 mod metrics;
 mod models;
 mod optimizers;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::scope::Scope;
 use super::subset::{Unmatched, distinct, same};
 use super::{Epoch, Margin, Measure, Split, Subset};
-use crate::experiment::show_value;
+use crate::experiment::{keys, show_value};
 
 #[derive(Clone, Debug)]
 pub struct Claim {
@@ -117,7 +117,6 @@ enum Form {
 
 impl Form {
     const ALL: [Self; 3] = [Self::Order, Self::Improves, Self::Close];
-    const SHARED_KEYS: &[&str] = &["text", "y", "cause", "each", "models"];
 
     /// The key that holds its entries, then its other keys.
     fn keys(self) -> &'static [&'static str] {
@@ -129,12 +128,18 @@ impl Form {
     }
 
     fn read(scope: &Scope) -> Option<Self> {
+        scope.allow::<keys::Claim>();
         let Ok(form) = Self::ALL.into_iter().filter(|form| scope.has(form.keys()[0])).exactly_one() else {
-            scope.allow(&[Self::SHARED_KEYS, &Self::ALL.map(Self::keys).concat()].concat());
             scope.mistake("order", "a claim needs exactly one of `order`, `improves` and `close`");
             return None;
         };
-        scope.allow(&[Self::SHARED_KEYS, form.keys()].concat());
+        for key in Self::ALL
+            .into_iter()
+            .flat_map(Self::keys)
+            .filter(|key| !form.keys().contains(key) && scope.has(key))
+        {
+            scope.mistake(key, format!("`{key}` does not go with `{}`", form.keys()[0]));
+        }
         let (key, has_over) = (form.keys()[0], scope.has("over"));
         let lacking = match (form, scope.items(key).len()) {
             (Self::Order, ..2) => "at least two entries, the best first",

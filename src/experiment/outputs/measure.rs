@@ -1,7 +1,9 @@
 //! What can be read off a trial, and how far apart two readings may lie.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -40,6 +42,16 @@ pub enum Measure {
     EpochSeconds,
     Epochs,
     BestEpoch,
+}
+
+impl JsonSchema for Measure {
+    fn schema_name() -> Cow<'static, str> {
+        "Measure".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "enum": Vec::from_iter(Self::all().map(|(_, name)| name)) })
+    }
 }
 
 impl Measure {

@@ -18,8 +18,8 @@ pub use published::{Origin, Published};
 pub use subset::{EPOCH, Epoch, Subset, setting};
 pub use view::{Kind, Output, Scale, Series, View};
 
-use super::PlannedTrial;
 use super::source::Source;
+use super::{PlannedTrial, keys};
 use published::Paper;
 use scope::Scope;
 
@@ -37,9 +37,6 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// The top-level keys of an experiment file that are read here.
-    pub const KEYS: &[&str] = &["notes", "paper", "tables", "figures", "claims"];
-
     /// The tables that a report writes by itself.
     const OWN_TABLES: &[&str] = &["leaderboard", "claims", "verdicts", "published"];
 
@@ -47,7 +44,7 @@ impl Outputs {
     pub fn read(source: &Source, plan: &[PlannedTrial]) -> Self {
         let root = Scope::root(source, plan);
         let section = root.table("paper");
-        section.allow(&["cite", "tolerance", "departures"]);
+        section.allow::<keys::Paper>();
         let paper = Paper { cite: section.get("cite"), tolerance: section.get("tolerance") };
         let named = |key: &str| {
             let section = root.table(key);
@@ -85,6 +82,18 @@ impl Outputs {
         let mut source = Source::parse("run.json".as_ref(), String::new(), &[])?;
         source.root = experiment.clone();
         Ok(Self::read(&source, plan))
+    }
+
+    /// Replaces the declarations of a stored run with those of `source`, if they suit its trials.
+    pub fn replace(stored: &mut Map<String, Value>, source: &Source, plan: &[PlannedTrial]) -> Result<()> {
+        source.allow(&[], &keys::names::<keys::File>());
+        Self::read(source, plan);
+        source.finish()?;
+        for key in keys::names::<keys::Declarations>() {
+            stored.shift_remove(&key);
+            stored.extend(source.root.get(&key).cloned().map(|value| (key, value)));
+        }
+        Ok(())
     }
 
     /// For each trial, whether the table, figure or claim of this name needs it.

@@ -1,14 +1,15 @@
 //! Values from a paper, which a table or figure shows beside the run's own.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::scope::Scope;
 use super::subset::Unmatched;
 use super::{EPOCH, Margin, Measure, Subset, View};
-use crate::experiment::show_value;
 use crate::experiment::source::suggestion;
+use crate::experiment::{keys, show_value};
 
 /// What `[paper]` says of all published values.
 pub struct Paper {
@@ -17,7 +18,7 @@ pub struct Paper {
 }
 
 /// Where a value was read. One from a plot is approximate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Table,
@@ -48,7 +49,7 @@ impl Published {
     }
 
     fn read(block: &Scope, view: &View, at: &[Value], paper: &Paper) -> Vec<Self> {
-        block.allow(&["source", "cite", "from", "y", "at", "tolerance", "values", "others", "cause"]);
+        block.allow::<keys::Published>();
         let require = |is_there: bool, key: &str, remedy: &str| {
             if !is_there && !block.has(key) {
                 block.mistake(key, format!("missing; {remedy}"));
@@ -150,7 +151,7 @@ impl<'a> Causes<'a> {
             return Self::Shared(block.get("cause"));
         }
         let table = block.table("cause");
-        table.allow(&labels.iter().map(String::as_str).collect_vec());
+        table.allow_only(labels);
         Self::ByLabel(table)
     }
 

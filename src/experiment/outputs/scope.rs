@@ -1,14 +1,15 @@
 //! One table of the file, read key by key so that one mistake does not hide the next.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::subset::{self, Subset, Unmatched};
 use super::{Measure, setting};
 use crate::data::Task;
-use crate::experiment::PlannedTrial;
-use crate::experiment::source::{Source, suggestion};
+use crate::experiment::source::Source;
+use crate::experiment::{PlannedTrial, keys};
 
 #[derive(Clone)]
 pub struct Scope<'a> {
@@ -65,11 +66,13 @@ impl<'a> Scope<'a> {
         table.and_then(Value::as_object).into_iter().flat_map(Map::keys).cloned().collect()
     }
 
-    /// Records every key that is not among `valid`.
-    pub fn allow(&self, valid: &[&str]) {
-        for key in self.keys().iter().filter(|key| !valid.contains(&key.as_str())) {
-            self.mistake(key, format!("unknown key `{key}`; {}", suggestion(key, valid.iter().copied())));
-        }
+    /// Records every key that `T` lacks.
+    pub fn allow<T: JsonSchema>(&self) {
+        self.allow_only(&keys::names::<T>());
+    }
+
+    pub fn allow_only(&self, valid: &[String]) {
+        self.source.allow(&self.path.iter().map(String::as_str).collect_vec(), valid);
     }
 
     pub fn raw(&self, key: &str) -> Option<&'a Value> {

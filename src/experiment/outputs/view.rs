@@ -1,6 +1,7 @@
 //! Tables and figures. Both are series of trials, spread over a key and read by some measures.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -8,12 +9,7 @@ use super::published::{Paper, Published};
 use super::scope::Scope;
 use super::subset::{Condition, same};
 use super::{EPOCH, Epoch, Measure, Split, Subset};
-use crate::experiment::{PlannedTrial, show_value};
-
-const TABLE_KEYS: &[&str] =
-    &["title", "note", "series", "by", "where", "x", "at", "labels", "y", "relative_to", "published"];
-const FIGURE_KEYS: &[&str] =
-    &["kind", "lines", "over", "x_label", "y_label", "x_scale", "y_scale", "y_range", "panel_by"];
+use crate::experiment::{PlannedTrial, keys, show_value};
 
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -26,7 +22,7 @@ pub struct Output {
     pub declared: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     #[default]
@@ -41,7 +37,7 @@ pub enum Kind {
     Attention,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scale {
     Linear,
@@ -93,7 +89,7 @@ impl Output {
     }
 
     pub(super) fn table(name: String, scope: &Scope, paper: &Paper) -> Self {
-        scope.allow(TABLE_KEYS);
+        scope.allow::<keys::Table>();
         let view = View::read(scope, paper, Split::Test);
         if view.cost.is_some() {
             scope.mistake("x", "a table's `x` is a setting or the epoch; list this under `y`");
@@ -104,10 +100,10 @@ impl Output {
     }
 
     pub(super) fn figure(name: String, scope: &Scope, paper: &Paper) -> Self {
-        scope.allow(&[TABLE_KEYS, FIGURE_KEYS, &["panels"]].concat());
+        scope.allow::<keys::Figure>();
         let panel = |(list, key): (Scope, String)| {
             let panel = list.table(&key);
-            panel.allow(&[TABLE_KEYS, FIGURE_KEYS].concat());
+            panel.allow::<keys::Panel>();
             let title = panel.get("title");
             View { title, ..View::read(&panel.inheriting(scope), paper, Split::Valid) }
         };

@@ -234,6 +234,7 @@ fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) ->
             libtorch: word(),
             semantics: 1,
             device: "cpu".to_owned(),
+            gpu: None,
             processor: word(),
             instruction_set: word(),
             cores: 1,

@@ -1,0 +1,88 @@
+//! A baseline that only remembers: ŷ = w₀ + β M(user, item), where M is the highest label that the pair has
+//! in training, scaled to lie between 0 and 1, and 0 for a pair that training lacks.
+
+use anyhow::{Context, Result, ensure};
+use itertools::{Itertools, iproduct};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::{Builder, Kind, Model};
+use crate::data::Rows;
+use crate::ops::{Group, Init, Parameter, Pass, Role, Side};
+use crate::suggest::suggestion;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Lookup {
+    /// The two columns whose pairs are remembered; the first two, if left out.
+    pair: Option<[String; 2]>,
+}
+
+struct Pairs {
+    /// Their places among all fields.
+    fields: [u16; 2],
+    sides: [Side; 2],
+    label_range: (f32, f32),
+    memory: Parameter,
+    bias: Parameter,
+    slope: Parameter,
+}
+
+impl Kind for Lookup {
+    const NAME: &str = "lookup";
+
+    fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
+        ensure!(builder.field_count()? > 1, "it needs two columns with embeddings");
+        let schema = builder.schema();
+        let embedded = schema.fields.iter().flatten().zip(0..).filter(|(own, _)| own.embedded).collect_vec();
+        let names = || embedded.iter().map(|(field, _)| field.name.as_str());
+        let place = |which: usize| match &self.pair {
+            None => Ok(which),
+            Some(pair) => names().position(|name| name == pair[which]).with_context(|| {
+                format!(
+                    "`pair` names `{}`, which is no column; {}",
+                    pair[which],
+                    suggestion(&pair[which], names())
+                )
+            }),
+        };
+        let places = [place(0)?, place(1)?];
+        let sides = places.map(|at| Side { place: at as u16, features: embedded[at].0.features.clone() });
+        let (shape, zero) = (sides.each_ref().map(|side| side.features.len()), Init::Constant(0.0));
+        Ok(Pairs {
+            fields: places.map(|at| embedded[at].1),
+            sides,
+            label_range: schema.label_range,
+            memory: builder.parameter("pairs", Group::Network, Role::Memory, shape, zero),
+            bias: builder.bias(),
+            slope: builder.parameter("slope", Group::Network, Role::Weights, [1, 1], zero),
+        })
+    }
+}
+
+impl Model for Pairs {
+    fn score(&self, pass: &Pass) -> Tensor {
+        let remembered = pass.crossed(self.memory, &self.sides);
+        pass.add(&[pass.first_order(self.bias, None), pass.linear(&remembered, self.slope)])
+    }
+
+    fn memorise(&self, train: &Rows) -> Vec<(Parameter, Vec<f32>)> {
+        let ([height, width], (low, high)) =
+            (self.sides.each_ref().map(|side| side.features.len()), self.label_range);
+        let mut highest = vec![0f32; height * width];
+        for (row, label) in train.labels.iter().enumerate() {
+            let own = |which: usize| {
+                let is_present = |entry: usize| train.values.as_ref().is_none_or(|all| all[entry] != 0.0);
+                let is_own =
+                    move |&entry: &usize| train.field(entry) == Some(self.fields[which]) && is_present(entry);
+                let first = self.sides[which].features.start;
+                train.entries(row).filter(is_own).map(move |entry| (train.features[entry] - first) as usize)
+            };
+            for (i, j) in iproduct!(own(0), own(1)) {
+                highest[i * width + j] = highest[i * width + j].max((label - low) / (high - low));
+            }
+        }
+        vec![(self.memory, highest)]
+    }
+}
