@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::labels::LabelRule;
 use super::store::Shape;
 use super::{ColumnSummary, DataSpec, Field, Layout, Rows, Schema, cache, inputs, sparse, table};
-use crate::files::Versioned;
+use crate::files::{self, Versioned};
 
 pub(super) const ENCODER_FILE: &str = "columns.json";
 pub(super) const MOST_FIELDS: usize = u16::MAX as usize;
@@ -96,7 +96,13 @@ pub struct Encoded {
 impl Encoder {
     /// Reads the folder that [`super::Prepared::save_columns`] wrote.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::load(&folder.join(ENCODER_FILE))
+        let file = folder.join(ENCODER_FILE);
+        let encoder = Self::load(&file)?;
+        ensure!(
+            !matches!(&encoder.features, Features::Table(columns) if !columns.is_sound()),
+            files::damaged(&file)
+        );
+        Ok(encoder)
     }
 
     /// Whether it gives the features and fields that a model of `schema` has.

@@ -54,6 +54,17 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// Whether each field, as read from a file, can encode a value.
+    pub fn is_sound(&self) -> bool {
+        self.fields.iter().all(|field| match &field.transform {
+            Transform::Categories { vocabulary, .. } => {
+                !matches!(self.vocabularies.get(*vocabulary), None | Some(Vocabulary::Hashed(0)))
+            }
+            Transform::Scaled(Scaling { bounds: (low, high), .. }) => low <= high,
+            _ => true,
+        })
+    }
+
     pub fn blocks(&self) -> Vec<Block> {
         let block = |field: &FittedField| Block {
             name: field.name.clone(),
