@@ -19,8 +19,14 @@ if [ -z "${LIBTORCH:-}" ]; then
 fi
 [ -z "$missing" ] || exit 1
 
-if [ -z "${LIBTORCH:-}" ]; then
-    version=$(cat libtorch-version)
+version=$(cat libtorch-version)
+if [ -n "${LIBTORCH:-}" ]; then
+    # The bindings are compiled before build.rs can check this, and would fail with pages of C++ errors.
+    grep -qsF "\"$version\"" "$LIBTORCH/include/torch/headeronly/version.h" || {
+        echo "repro needs libtorch $version, and LIBTORCH=$LIBTORCH is not that. Unset it to have one installed." >&2
+        exit 1
+    }
+else
     cuda=${REPRO_CUDA:-$(nvidia-smi -L >/dev/null 2>&1 && echo 1 || echo 0)}
     folder="${XDG_CACHE_HOME:-$HOME/.cache}/repro/libtorch-$version"
     if [ "$cuda" = 1 ]; then

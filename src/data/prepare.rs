@@ -16,7 +16,7 @@ use super::{
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 5;
+const ENCODING_VERSION: u32 = 6;
 
 #[derive(Debug)]
 pub struct Prepared {

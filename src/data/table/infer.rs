@@ -153,7 +153,7 @@ impl Observed<'_> {
             self.category()
         } else if is_count(numbers) {
             Kind::LogSquared
-        } else if self.is_named(&AMOUNT_WORDS) {
+        } else if self.is_named(&AMOUNT_WORDS) || is_signed(numbers) {
             real(numbers)
         } else {
             self.category()
@@ -184,6 +184,11 @@ fn real(numbers: &[(f64, usize)]) -> Kind {
     let mean = mean_of(&|x| x);
     let kurtosis = mean_of(&|x| (x - mean).powi(4)) / mean_of(&|x| (x - mean).powi(2)).powi(2);
     if kurtosis > 6.0 { Kind::Quantile } else { Kind::Numeric }
+}
+
+/// Differences, such as delays, run on below zero. Ids have a marker or two there, or are scattered hashes.
+fn is_signed(numbers: &[(f64, usize)]) -> bool {
+    numbers.iter().filter(|(number, _)| (-10.0..0.0).contains(number)).count() >= 5
 }
 
 /// A count starts near zero, thins out into a long tail with gaps, and is about as common as its neighbour.
@@ -245,6 +250,13 @@ mod tests {
         assert_eq!(kind("a", |_, u| format!("{:.0}", 5.0 / u - 5.0)), Kind::LogSquared);
         assert_eq!(kind("movieId", |_, u| format!("{:.0}", 5.0 / u - 5.0)), Kind::Categorical);
         assert_eq!(kind("price", |_, u| format!("{:.0}", 500.0 * u)), Kind::Numeric);
+    }
+
+    #[test]
+    fn whole_numbers_that_run_on_below_zero_are_amounts_and_markers_or_hashes_are_not() {
+        assert_eq!(kind("a", |_, u| format!("{:.0}", 500.0 * u - 40.0)), Kind::Numeric);
+        assert_eq!(kind("a", |_, u| format!("{:.0}", 500.0 * u - 2.0)), Kind::Categorical);
+        assert_eq!(kind("a", |_, u| format!("{}", ((500.0 * u) as i64 - 250) * 7919)), Kind::Categorical);
     }
 
     #[test]
