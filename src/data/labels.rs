@@ -25,13 +25,13 @@ pub struct LabelRule {
 }
 
 impl LabelRule {
-    /// `place` gives a row's file and line.
+    /// `place` gives a row's file and line. A NaN is a row without a label.
     pub fn fit(data: &DataSpec, labels: &[f32], place: impl Fn(usize) -> String) -> Result<Self> {
         if data.threshold.is_some() {
             return Ok(Self { task: data.task.unwrap_or(Task::Binary), threshold: data.threshold });
         }
         let mut distinct: Vec<(f32, usize)> = Vec::new();
-        for (row, &label) in labels.iter().enumerate() {
+        for (row, &label) in labels.iter().enumerate().filter(|(_, label)| !label.is_nan()) {
             if distinct.iter().all(|&(known, _)| known != label) {
                 distinct.push((label, row));
             }
@@ -54,7 +54,8 @@ impl LabelRule {
             ),
             _ => {
                 // One stray value among clicks is a slip far more often than a rating.
-                let mut strays = labels.iter().positions(|&label| label != 0.0 && label != 1.0);
+                let mut strays =
+                    labels.iter().positions(|&label| label != 0.0 && label != 1.0 && !label.is_nan());
                 if let Ok(row) = strays.by_ref().exactly_one() {
                     bail!(
                         "{}: the label is {}, and every other is 0 or 1; correct it, or set data.task = \

@@ -40,6 +40,7 @@ impl DataSpec {
         let keys = [
             ("data.label", self.label.is_some()),
             ("data.positive", self.positive.is_some()),
+            ("data.skip_unlabelled", self.skip_unlabelled),
             ("data.split_time", self.split_time.is_some()),
             ("data.split_group", self.split_group.is_some()),
             ("data.separator", self.separator.is_some()),

@@ -37,6 +37,8 @@ pub struct DataSpec {
     pub positive: Option<Name>,
     /// Labels of at least this count as 1, and the others as 0.
     pub threshold: Option<f32>,
+    /// Leave out a table's rows that have no label, and count them, in place of stopping.
+    pub skip_unlabelled: bool,
 
     /// The shares of training, validation and test rows.
     pub split: Option<Vec<f64>>,

@@ -408,3 +408,22 @@ fn inspect_warns_of_a_row_id_a_leak_and_shared_rows() {
     sandbox.write("log.csv", clicks(300));
     assert!(sandbox.encode(LOG).data.summary.notes.is_empty());
 }
+
+#[test]
+fn rows_without_a_label_are_left_out_only_when_asked_and_a_wrong_label_still_stops_the_run() {
+    let (sandbox, unlabelled) =
+        (Sandbox::new(), "u1,1,2.5,a,2024-03-01 10:30,\nu2,1,2.5,a,2024-03-01 10:30,NA\n");
+    sandbox.write("log.csv", clicks(200) + unlabelled);
+    sandbox.write("x.toml", "[data]\npath = 'log.csv'\nlabel = 'click'\n[models.lr]\nkind = 'lr'\n");
+    assert_mentions(&sandbox.fail(&["run", "x.toml"]), &["log.csv:202", "skip_unlabelled"]);
+    let skipping = ["run", "x.toml", "--set", "data.skip_unlabelled=true"];
+    assert_mentions(&sandbox.succeed(&skipping).stdout, &["binary", "lack of a label: 2 of 202"]);
+    let run: serde_json::Value = serde_json::from_str(&sandbox.read("results/x/run.json")).unwrap();
+    assert_eq!(
+        run["data"]["rows"].as_array().unwrap().iter().filter_map(|rows| rows.as_u64()).sum::<u64>(),
+        200
+    );
+
+    sandbox.write("log.csv", clicks(200) + "u1,1,2.5,a,2024-03-01 10:30,maybe\n");
+    assert_mentions(&sandbox.fail(&skipping), &["log.csv:202", "is not a label"]);
+}

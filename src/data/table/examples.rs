@@ -36,6 +36,23 @@ impl Examples {
     }
 }
 
+/// Leaves out the rows whose label is NaN, and says how many they were.
+pub fn drop_unlabelled(splits: &mut [Examples; 3], labels: &[f32], notes: &mut Vec<String>) -> Result<()> {
+    let count = labels.iter().filter(|label| label.is_nan()).count();
+    if count == 0 {
+        return Ok(());
+    }
+    notes.push(format!("Rows left out for lack of a label: {count} of {}.", labels.len()));
+    for (examples, title) in splits.iter_mut().zip(split::SPLIT_TITLES) {
+        examples.rows.retain(|&row| !labels[row as usize].is_nan());
+        anyhow::ensure!(
+            !examples.rows.is_empty(),
+            "no {title} row has a label; check `label`, and how the rows are split"
+        );
+    }
+    Ok(())
+}
+
 /// Splits the rows and samples negatives, as the plan says. Adds to `notes`.
 pub fn split(plan: &Plan, staged: &Staged, notes: &mut Vec<String>) -> Result<[Examples; 3]> {
     let Some(spec) = &plan.data.negatives else {

@@ -97,6 +97,11 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
     };
     let features = || plan.features().map(|(name, kind)| (name, kind.is_numeric()));
     let mut wanted = parsing(features(), &roles, &plan.sample, data.decimal)?;
+    for (_, parse) in &mut wanted {
+        if data.skip_unlabelled && matches!(parse, Parse::Label(_) | Parse::Positive(_)) {
+            *parse = Parse::Omissible(Box::new(parse.clone()));
+        }
+    }
     let sampled = data.negatives.iter().flat_map(|negatives| [&negatives.user, &negatives.item]);
     let keys = [&data.split_time, &data.split_group].into_iter().flatten().chain(sampled);
     wanted.extend(keys.map(|name| (name.0.clone(), Parse::Text)));
@@ -106,7 +111,8 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
     let labels =
         roles.label.as_ref().map_or([0.0, 1.0].as_slice(), |name| staged.column(name, false).numbers());
     let label = LabelRule::fit(data, labels, |row| staged.places.of(row))?;
-    let splits = examples::split(&plan, &staged, &mut notes)?;
+    let mut splits = examples::split(&plan, &staged, &mut notes)?;
+    examples::drop_unlabelled(&mut splits, labels, &mut notes)?;
     if let Some(name) = &roles.weight {
         let weights = staged.column(name, false).numbers();
         for (examples, title) in splits.iter().zip(SPLIT_TITLES) {

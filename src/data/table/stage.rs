@@ -20,6 +20,8 @@ use crate::data::spill::Spill;
 use crate::data::text::excerpt;
 use crate::data::{Array, cache};
 
+const MISSING_LABEL: &str = "means that the label is missing; fill it in, or leave such rows out with --set data.skip_unlabelled=true";
+
 /// What to make of a column's cells.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Parse {
@@ -32,6 +34,8 @@ pub enum Parse {
     Positive(String),
     /// A label, or NaN for a cell that is none.
     Lenient(Box<Parse>),
+    /// A label, or NaN where it is missing. A wrong one is still an error.
+    Omissible(Box<Parse>),
 }
 
 impl Parse {
@@ -48,18 +52,22 @@ impl Parse {
             ),
             Self::Weight(mark) => finite(*mark).filter(|&weight| weight >= 0.0).ok_or("is not a weight of 0 or more"),
             Self::Label(mark) => finite(*mark).or_else(|| truth(cell)).ok_or(if numbers::is_missing(cell) {
-                "means that the label is missing; fill it in, or remove the row"
+                MISSING_LABEL
             } else {
                 "is not a label: a finite number, true or false. For other words, set data.positive to the one \
                  that counts as 1"
             }),
-            Self::Positive(_) if cell.is_empty() => Err("means that the label is missing; fill it in, or remove the row"),
+            Self::Positive(_) if cell.is_empty() => Err(MISSING_LABEL),
             Self::Positive(word) => {
                 let number = |text| Self::Label(Decimal::Point).number(text).ok();
                 let is_same = cell.to_lowercase() == word.to_lowercase() || number(cell).is_some_and(|one| Some(one) == number(word));
                 Ok(f32::from(u8::from(is_same)))
             }
             Self::Lenient(strict) => Ok(strict.number(cell).unwrap_or(f32::NAN)),
+            Self::Omissible(strict) => match strict.number(cell) {
+                Err(MISSING_LABEL) => Ok(f32::NAN),
+                read => read,
+            },
         }
     }
 }
