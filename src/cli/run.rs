@@ -201,12 +201,13 @@ fn describe_plan(trials: &[&PlannedTrial]) -> String {
     for (model, own) in &trials.iter().chunk_by(|trial| &trial.model) {
         let own = own.collect_vec();
         let seeds = own.iter().map(|trial| trial.seed).unique().join(", ");
-        lines.push(format!(
-            "  {model} ({}): {} × at most {} epochs, seeds {seeds}",
-            own[0].kind,
-            own.len(),
-            own.iter().map(|trial| trial.epochs()).max().unwrap_or(0)
-        ));
+        let limit = own.iter().map(|trial| trial.epochs()).max().unwrap_or(0);
+        let work = if own[0].best_of.is_empty() {
+            format!("at most {limit} epochs")
+        } else {
+            "a sweep's best point".into()
+        };
+        lines.push(format!("  {model} ({}): {} × {work}, seeds {seeds}", own[0].kind, own.len()));
         for key in own[0].swept.keys() {
             lines.push(format!(
                 "    {key} = {}",

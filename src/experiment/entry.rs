@@ -67,6 +67,21 @@ pub fn resolve(kind: &Registered, given: &Settings) -> Result<Settings, String> 
     Ok(settings)
 }
 
+/// The path of a key in the model's table if it is there, and in `[train]` otherwise.
+fn nearest<'a>(source: &Source, model: &'a str, key: &'a str) -> Vec<&'a str> {
+    let own = vec!["models", model, key];
+    if source.get(&own).is_some() { own } else { vec!["train", key] }
+}
+
+pub fn seeds(source: &Source, model: &str) -> Vec<u64> {
+    let path = nearest(source, model, "seeds");
+    let seeds = source.typed(&path).unwrap_or(vec![1]);
+    if seeds.is_empty() || !seeds.iter().all_unique() {
+        source.mistake(&path, "list one or more different seeds, as in [1, 2, 3]");
+    }
+    seeds
+}
+
 struct Reader<'a> {
     source: &'a Source,
     registry: &'a Registry,
@@ -98,31 +113,18 @@ impl<'a> Entry<'a> {
         reader.check_optimizer_keys(&choices);
         let space = Space {
             choices: choices.into_iter().collect(),
-            samples: source.typed(&reader.nearest("samples")).map_or(DEFAULT_SAMPLES, |Count(count)| count),
-            seed: source.typed(&reader.nearest("search_seed")).unwrap_or(0),
+            samples: source
+                .typed(&nearest(source, name, "samples"))
+                .map_or(DEFAULT_SAMPLES, |Count(count)| count),
+            seed: source.typed(&nearest(source, name, "search_seed")).unwrap_or(0),
         };
-        Some(Self { name, kind, space, seeds: reader.seeds(), halving: reader.halving() })
+        Some(Self { name, kind, space, seeds: seeds(source, name), halving: reader.halving() })
     }
 }
 
 impl<'a> Reader<'a> {
-    /// The path of a key in the model's table if it is there, and in `[train]` otherwise.
-    fn nearest(&self, key: &'a str) -> Vec<&'a str> {
-        let own = vec!["models", self.name, key];
-        if self.source.get(&own).is_some() { own } else { vec!["train", key] }
-    }
-
-    fn seeds(&self) -> Vec<u64> {
-        let path = self.nearest("seeds");
-        let seeds = self.source.typed(&path).unwrap_or(vec![1]);
-        if seeds.is_empty() || !seeds.iter().all_unique() {
-            self.source.mistake(&path, "list one or more different seeds, as in [1, 2, 3]");
-        }
-        seeds
-    }
-
     fn halving(&self) -> Option<HalvingSpec> {
-        let path = self.nearest("halving");
+        let path = nearest(self.source, self.name, "halving");
         if let Value::Bool(is_on) = self.source.get(&path)? {
             return is_on.then(HalvingSpec::default);
         }

@@ -60,6 +60,15 @@ pub struct Sweep {
     halving: Option<Either<bool, HalvingSpec>>,
 }
 
+/// A model that repeats another's best settings on seeds of its own.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Repeat {
+    /// The model whose sweep decides the settings, on validation.
+    best_of: String,
+    seeds: Option<Vec<u64>>,
+}
+
 /// Where a model with embeddings starts.
 #[derive(JsonSchema)]
 pub struct Start {

@@ -5,6 +5,7 @@ mod file;
 mod keys;
 pub mod outputs;
 mod plan;
+mod repeat;
 mod schema;
 mod search;
 pub mod shipped;

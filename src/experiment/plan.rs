@@ -5,16 +5,16 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::PlannedTrial;
 use super::entry::{Entry, resolve};
 use super::source::{Source, suggestion};
+use super::{PlannedTrial, repeat};
 use crate::models::{Registry, Settings};
 
 const MOST_TRIALS: u128 = 100_000;
 
 /// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
 /// defaults, since a rate or a penalty that suits that model seldom suits FM.
-const INHERITED: [&str; 8] = [
+pub const INHERITED: [&str; 8] = [
     "embedding_size",
     "batch_size",
     "epochs",
@@ -35,7 +35,8 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
     if names.is_empty() {
         source.mistake(&["models"], "there is no model; add a table such as [models.fm] with kind = \"fm\"");
     }
-    let entries: Vec<Entry> = names.iter().filter_map(|name| Entry::read(source, registry, name)).collect();
+    let swept = names.iter().filter(|name| !repeat::is_repeat(source, name));
+    let entries: Vec<Entry> = swept.filter_map(|name| Entry::read(source, registry, name)).collect();
     let size = |entry: &Entry| entry.space.size().saturating_mul(entry.seeds.len() as u128);
     let total = entries.iter().map(size).fold(0, u128::saturating_add);
     if let Some(largest) = entries.iter().max_by_key(|entry| size(entry)).filter(|_| total > MOST_TRIALS) {
@@ -46,14 +47,19 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
         );
         return (Vec::new(), false);
     }
-    let mut trials = Vec::new();
-    for entry in &entries {
-        let own = trials_of(source, entry);
-        let starts = automatic_starts(registry, &own, &names);
-        trials.extend(starts.into_iter().chain(own));
+    let (mut trials, mut entries, mut is_whole) = (Vec::new(), entries.iter().peekable(), true);
+    for name in &names {
+        let own = match entries.next_if(|entry| entry.name == *name) {
+            Some(entry) => Some(trials_of(source, entry)),
+            None if repeat::is_repeat(source, name) => repeat::trials_of(source, name, &trials),
+            None => None,
+        };
+        is_whole &= own.is_some();
+        let own = own.unwrap_or_default();
+        trials.extend(automatic_starts(registry, &own, &names).into_iter().chain(own));
     }
     link(source, &mut trials, &names);
-    (trials, entries.len() == names.len())
+    (trials, is_whole)
 }
 
 fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
@@ -70,6 +76,7 @@ fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
                 swept: swept.clone(),
                 settings: settings.clone(),
                 starts: Vec::new(),
+                best_of: Vec::new(),
                 automatic: false,
                 halving: None,
             })),
@@ -115,6 +122,7 @@ fn automatic_starts(registry: &Registry, trials: &[PlannedTrial], names: &[&Stri
             swept: inherited(&trial.swept),
             settings: resolve(registry.get("fm").ok()?, &given).ok()?,
             automatic: true,
+            best_of: Vec::new(),
             halving: None,
             ..trial.clone()
         })
@@ -133,6 +141,9 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
     let mut parents: HashMap<String, HashSet<String>> = HashMap::new();
     for place in 0..trials.len() {
         let trial = &trials[place];
+        if let Some(&rival) = trial.best_of.first() {
+            parents.entry(trial.model.clone()).or_default().insert(trials[rival].model.clone());
+        }
         let (parent, is_automatic) = match trial.settings.get("pretrain") {
             Some(Value::String(name)) => (name.clone(), false),
             Some(Value::Bool(true)) => (start_name(&trial.model, names), true),

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::keys::{File, Start, Sweep};
+use super::keys::{File, Repeat, Start, Sweep};
 use crate::models::{Registered, Registry};
 use crate::train::TrainSettings;
 
@@ -59,9 +59,13 @@ pub fn json_schema(registry: &Registry) -> Value {
     schema["properties"]["train"] = sweepable(shared);
     schema["properties"]["models"]["additionalProperties"] = json!({
         "type": "object",
-        "required": ["kind"],
-        "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
-        "allOf": Vec::from_iter(kinds.iter().map(case)),
+        "if": { "required": ["best_of"] },
+        "then": Repeat::json_schema(&mut generator()),
+        "else": {
+            "required": ["kind"],
+            "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
+            "allOf": Vec::from_iter(kinds.iter().map(case)),
+        },
     });
     schema
 }

@@ -19,6 +19,10 @@ pub struct PlannedTrial {
     pub settings: Map<String, Value>,
     /// The trials that it may start from, as places in the plan. The best on validation is taken.
     pub starts: Vec<usize>,
+    /// The sweep whose best point it repeats, as places in the plan. Until that has ended, `settings` lacks
+    /// the swept keys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub best_of: Vec<usize>,
     /// Whether this is an FM start that repro added by itself.
     pub automatic: bool,
     /// The successive halving that its model's sweep goes through.
@@ -28,6 +32,11 @@ pub struct PlannedTrial {
 impl PlannedTrial {
     pub fn setup(&self) -> Setup<'_> {
         Setup { kind: &self.kind, settings: &self.settings, seed: self.seed }
+    }
+
+    /// The trials that must end before it can begin.
+    pub fn waits_for(&self) -> impl Iterator<Item = usize> {
+        self.starts.iter().chain(&self.best_of).copied()
     }
 
     /// The epoch limit.
@@ -64,12 +73,12 @@ pub fn show_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// Adds to `wanted` the trials that decide what becomes of them: their starts, and their rivals in a halving.
+/// Adds to `wanted` the trials that decide what becomes of them: those they wait for, and their rivals in a halving.
 pub fn with_prerequisites(trials: &[PlannedTrial], mut wanted: Vec<bool>) -> Vec<bool> {
     let mut open: Vec<usize> = (0..trials.len()).filter(|&place| wanted[place]).collect();
     let mut halved = std::collections::HashSet::new();
     while let Some(trial) = open.pop().map(|place| &trials[place]) {
-        let mut needed = trial.starts.clone();
+        let mut needed = Vec::from_iter(trial.waits_for());
         if trial.halving.is_some() && halved.insert(&trial.model) {
             needed.extend((0..trials.len()).filter(|&rival| trials[rival].model == trial.model));
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 
 use super::halving::{self, Verdict};
-use super::selection::best_trial;
+use super::selection::{best_point, best_trial};
 use super::{Folder, Record, Run, Trial};
 use crate::files::Versioned;
 use crate::train::{Outcome, Status};
@@ -31,6 +31,7 @@ pub struct Identity {
 pub struct Ledger<'a> {
     pub folder: &'a Folder,
     pub run: &'a Run,
+    /// Their plans have the settings that `best_of` has decided; those of `run` do not.
     pub trials: Vec<Trial>,
     pub states: Vec<State>,
     pub(super) identities: Vec<Option<Identity>>,
@@ -156,27 +157,39 @@ impl<'a> Ledger<'a> {
         best_trial(starts.iter().map(|&start| &self.trials[start]), monitor)
     }
 
-    /// The trial's id, if its start is known. A trial whose starts have all failed is settled as skipped.
+    /// Gives a trial the settings of the sweep that it repeats, and returns its start's id.
+    /// Fails with the cause if all that it waited for has failed.
+    fn complete(&mut self, place: usize) -> Result<Option<String>, String> {
+        let (plans, task) = (&self.run.trials, self.run.schema.task);
+        let lacks = |first: usize, what| {
+            format!("no trial of `{}` finished well, so it has no {what}", plans[first].model)
+        };
+        if let Some(&first) = plans[place].best_of.first() {
+            let rivals = plans[place].best_of.iter().map(|&rival| &self.trials[rival]);
+            let best =
+                best_point(rivals, plans[first].monitor(task)).ok_or_else(|| lacks(first, "settings"))?;
+            let (best, own) = (best.trials[0].plan.clone(), &mut self.trials[place].plan);
+            (own.swept, own.settings) = (best.swept, best.settings);
+        }
+        let Some(&first) = plans[place].starts.first() else { return Ok(None) };
+        let start = self.best_start(place).and_then(|start| start.record.as_ref());
+        Ok(Some(start.ok_or_else(|| lacks(first, "start"))?.id.clone()))
+    }
+
+    /// The trial's id, once those that it waits for have ended. If they failed, it is settled as skipped.
     fn identify(&mut self, place: usize) -> Option<String> {
-        let plan = &self.run.trials[place];
         if self.identities[place].is_none()
-            && plan.starts.iter().all(|&start| self.states[start] == State::Done)
+            && self.run.trials[place].waits_for().all(|other| self.states[other] == State::Done)
         {
-            let start = self
-                .best_start(place)
-                .and_then(|start| start.record.as_ref())
-                .map(|record| record.id.clone());
-            if start.is_none() && !plan.starts.is_empty() {
-                let cause = format!(
-                    "no trial of `{}` finished well, so it has no start",
-                    self.run.trials[plan.starts[0]].model
-                );
-                self.settle(
-                    place,
-                    Record { id: String::new(), start, outcome: Outcome::failed(Status::Skipped, cause) },
-                );
-                return None;
-            }
+            let start = match self.complete(place) {
+                Ok(start) => start,
+                Err(cause) => {
+                    let outcome = Outcome::failed(Status::Skipped, cause);
+                    self.settle(place, Record { id: String::new(), start: None, outcome });
+                    return None;
+                }
+            };
+            let plan = &self.trials[place].plan;
             // The start's id stands for `pretrain`, so that renaming a model trains nothing again.
             let settings: BTreeMap<_, _> =
                 plan.settings.iter().filter(|(key, _)| *key != "pretrain").collect();

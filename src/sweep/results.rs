@@ -96,7 +96,7 @@ impl Results {
         );
         let run = Run::load(&folder.run_file())?;
         ensure!(
-            run.trials.iter().flat_map(|trial| &trial.starts).all(|&start| start < run.trials.len()),
+            run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len()),
             "{} is damaged",
             folder.run_file().display()
         );

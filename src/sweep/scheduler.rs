@@ -183,18 +183,26 @@ impl Sweep<'_> {
                 && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
             if can_start && started.insert((identity.id.clone(), until)) {
                 busy.insert(&identity.id);
+                let plan = &ledger.trials[place].plan;
                 let shape = self.machine.stack().map(|_| {
                     (
-                        plans[place].setup().shape(),
+                        plan.setup().shape(),
                         Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint")),
                     )
                 });
-                let size = sizes[place].map_or_else(|| self.size(&plans[place]), Ok)?;
+                let size =
+                    sizes[place].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
                 ready.push(Ready { place, until, size, shape });
             }
         }
-        let starts: HashSet<usize> =
-            plans.iter().map(|plan| &plan.starts).dedup().flatten().copied().collect();
+        let starts: HashSet<usize> = plans
+            .iter()
+            .flat_map(|plan| [&plan.starts, &plan.best_of])
+            .filter(|all| !all.is_empty())
+            .dedup()
+            .flatten()
+            .copied()
+            .collect();
         ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.size.work as u64)));
         Ok(ready)
     }
@@ -228,7 +236,7 @@ impl Sweep<'_> {
                 Some(JobTrial {
                     id: identity.id,
                     start: identity.start,
-                    plan: ledger.run.trials[ready.place].clone(),
+                    plan: ledger.trials[ready.place].plan.clone(),
                 })
             };
             let job = Job {

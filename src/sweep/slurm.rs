@@ -47,8 +47,13 @@ pub fn stages(ledger: &Ledger, wanted: &[bool]) -> Vec<Vec<usize>> {
     let plans = &ledger.run.trials;
     let by_model = plans.iter().into_group_map_by(|plan| plan.model.as_str());
     let mut depths: BTreeMap<&str, usize> = by_model.keys().map(|model| (*model, 0)).collect();
-    let parents =
-        |plans: &[&PlannedTrial]| plans.iter().filter_map(|plan| plan.starts.first().copied()).collect_vec();
+    let parents = |plans: &[&PlannedTrial]| {
+        plans
+            .iter()
+            .flat_map(|plan| plan.starts.first().into_iter().chain(plan.best_of.first()))
+            .copied()
+            .collect_vec()
+    };
     for _ in 0..by_model.len() {
         for (model, own) in &by_model {
             let depth = parents(own).into_iter().map(|parent| depths[plans[parent].model.as_str()] + 1).max();

@@ -60,3 +60,44 @@ fn a_trial_that_halving_prunes_still_finishes_for_another_model_that_has_it_too(
         assert_eq!(statuses, ["ok", "ok", "ok", "pruned"]);
     }
 }
+
+const SEARCH: &str = "[train]\nepochs = 4\nembedding_size = 4\n\
+                      [models.search]\nkind = 'afm'\ngrid.learning_rate = [1e-9, 0.1, 1e-8]\n\
+                      [models.winner]\nbest_of = 'search'\nseeds = [2, 3]\n";
+
+#[test]
+fn a_winner_is_the_best_point_written_out_on_its_own_seeds() {
+    let sandbox = Sandbox::with_rows(1000);
+    sandbox.experiment(&format!("{SEARCH}[tables.t]\nseries = 'winner'\n"));
+    sandbox.succeed(&["run", "x.toml", "--only", "t"]);
+    let of = |folder: &str, model: &str| {
+        let own = sandbox.trials(folder).into_iter().filter(|row| row["model"] == model);
+        own.map(|row| ["seed", "learning_rate", "test_rmse"].map(|key| row[key].clone())).collect::<Vec<_>>()
+    };
+    let trials = sandbox.trials("results/x");
+    let searched = trials.iter().filter(|row| row["model"] == "search");
+    let best = searched.min_by(|a, b| number(a, "valid_rmse").total_cmp(&number(b, "valid_rmse"))).unwrap();
+    assert_eq!(best["learning_rate"], "0.1");
+    sandbox.succeed(&["predict", "results/x", "test.libfm", "--model", "winner"]);
+
+    let by_hand = ["--set", "models.search.grid.learning_rate=[0.1]", "--set", "models.search.seeds=[2,3]"];
+    sandbox.succeed(&[&["run", "x.toml", "--out", "by_hand"][..], &by_hand].concat());
+    assert_eq!(of("results/x", "winner").len(), 2);
+    assert_eq!(of("results/x", "winner"), of("by_hand", "search"));
+}
+
+#[test]
+fn a_winner_waits_for_its_sweep_on_a_cluster_and_is_refused_where_it_could_not_be_planned() {
+    let sandbox = Sandbox::with_rows(100);
+    sandbox.experiment(SEARCH);
+    assert_mentions(&sandbox.succeed(&["run", "x.toml", "--slurm", "--dry-run"]).stdout, &["stage 3"]);
+    let cases = [
+        ("models.winner.best_of=serch", "did you mean `search`?"),
+        ("models.winner.dropout=0.1", "unknown key `dropout`"),
+        ("models.search.grid.embedding_size=[4,8]", "decides its start"),
+        ("models.search.pretrain=winner", "itself"),
+    ];
+    for (set, cause) in cases {
+        assert_mentions(&sandbox.fail(&["run", "x.toml", "--set", set]), &[cause]);
+    }
+}
