@@ -58,7 +58,7 @@ def main() -> None:
     binary = parser.parse_args().binary.resolve()
     plain = min(plain_epoch(sparse=sparse) for sparse in (False, True))
     print(f"{torch.cuda.get_device_name()}: plain PyTorch takes {plain:.2f} s an epoch", flush=True)
-    for trials in (1, 16, 64):
+    for trials in (1, 16):
         own = own_epoch(binary, trials)
         print(f"a stack of {trials}: {own:.2f} s, {plain * trials / own:.1f} times as fast", flush=True)
 
