@@ -107,8 +107,11 @@ impl Encoder {
 
     /// Whether it gives the features and fields that a model of `schema` has.
     pub fn suits(&self, schema: &Schema) -> bool {
-        let count = self.blocks().iter().map(|block| block.features.end).max().unwrap_or(0);
-        count == schema.feature_count && self.fields().ok() == schema.fields.clone().ok()
+        self.feature_count() == schema.feature_count && self.fields().ok() == schema.fields.clone().ok()
+    }
+
+    pub(super) fn feature_count(&self) -> u32 {
+        self.blocks().iter().map(|block| block.features.end).max().unwrap_or(0)
     }
 
     /// Encodes the files of `data.path`. Of the other keys, only those on how a file is written count.

@@ -16,7 +16,7 @@ use super::{
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 6;
+const ENCODING_VERSION: u32 = 7;
 
 #[derive(Debug)]
 pub struct Prepared {
@@ -136,7 +136,7 @@ fn build(
     let mean = mean_of_labels(&train, |label| label);
     let schema = Schema {
         task: encoder.label.task,
-        feature_count: encoder.blocks().iter().map(|block| block.features.end).max().unwrap_or(0),
+        feature_count: encoder.feature_count(),
         fields: encoder.fields(),
         vocabulary: vocabulary.finalize().to_hex()[..32].to_owned(),
         label_range: (low, high),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::entry::{Entry, resolve};
+use super::entry::{Entry, resolve, seeds};
 use super::source::{Source, suggestion};
 use super::{PlannedTrial, repeat};
 use crate::models::{Registry, Settings};
@@ -35,10 +35,12 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
     if names.is_empty() {
         source.mistake(&["models"], "there is no model; add a table such as [models.fm] with kind = \"fm\"");
     }
-    let swept = names.iter().filter(|name| !repeat::is_repeat(source, name));
-    let entries: Vec<Entry> = swept.filter_map(|name| Entry::read(source, registry, name)).collect();
+    let (repeats, swept): (Vec<&String>, Vec<_>) =
+        names.iter().partition(|name| repeat::is_repeat(source, name));
+    let entries: Vec<Entry> = swept.iter().filter_map(|name| Entry::read(source, registry, name)).collect();
     let size = |entry: &Entry| entry.space.size().saturating_mul(entry.seeds.len() as u128);
-    let total = entries.iter().map(size).fold(0, u128::saturating_add);
+    let repeated = repeats.iter().map(|name| seeds(source, name).len() as u128).sum();
+    let total = entries.iter().map(size).fold(repeated, u128::saturating_add);
     if let Some(largest) = entries.iter().max_by_key(|entry| size(entry)).filter(|_| total > MOST_TRIALS) {
         let remedy = "shrink the grid, or draw from it with `random` and `samples`";
         source.mistake(

@@ -34,9 +34,13 @@ impl PlannedTrial {
         Setup { kind: &self.kind, settings: &self.settings, seed: self.seed }
     }
 
-    /// The trials that must end before it can begin.
+    /// The trials that must end before it can begin, in groups of one model each.
+    pub fn prerequisites(&self) -> impl Iterator<Item = &[usize]> {
+        [&self.starts[..], &self.best_of].into_iter().filter(|group| !group.is_empty())
+    }
+
     pub fn waits_for(&self) -> impl Iterator<Item = usize> {
-        self.starts.iter().chain(&self.best_of).copied()
+        self.prerequisites().flatten().copied()
     }
 
     /// The epoch limit.

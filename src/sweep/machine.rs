@@ -90,14 +90,15 @@ impl Machine {
         })?;
         ensure!(count > 0, "a GPU was asked for, but CUDA finds none; {remedy}");
         let gpus = if listed.is_empty() { (0..count).collect() } else { listed.clone() };
-        let each = self.jobs.map_or(1, |jobs| jobs.div_ceil(gpus.len()));
+        let jobs = self.jobs.unwrap_or(gpus.len());
+        let each = jobs.div_ceil(gpus.len());
         let seat = |gpu: usize| {
             ensure!(gpu < count, "there is no cuda:{gpu}; this machine has cuda:0 to cuda:{}", count - 1);
             let (_, free) = cuda_card(gpu).with_context(|| format!("cuda:{gpu} does not answer"))?;
             Ok(Seat { gpu: Some(gpu), memory: self.memory.unwrap_or(free / 5 * 4) / each as u64 })
         };
         let seats: Vec<Seat> = gpus.into_iter().map(seat).try_collect()?;
-        Ok(seats.repeat(each))
+        Ok(seats.into_iter().cycle().take(jobs).collect())
     }
 
     /// The name of the first GPU that is asked for, if this machine has it.

@@ -97,8 +97,7 @@ impl Results {
         let run = Run::load(&folder.run_file())?;
         ensure!(
             run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len()),
-            "{} is damaged",
-            folder.run_file().display()
+            files::damaged(&folder.run_file())
         );
         let trials = Ledger::new(&folder, &run, vec![true; run.trials.len()]).into_trials();
         Ok(Self { folder, run, trials })

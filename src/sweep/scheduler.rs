@@ -195,14 +195,8 @@ impl Sweep<'_> {
                 ready.push(Ready { place, until, size, shape });
             }
         }
-        let starts: HashSet<usize> = plans
-            .iter()
-            .flat_map(|plan| [&plan.starts, &plan.best_of])
-            .filter(|all| !all.is_empty())
-            .dedup()
-            .flatten()
-            .copied()
-            .collect();
+        let starts: HashSet<usize> =
+            plans.iter().flat_map(PlannedTrial::prerequisites).dedup().flatten().copied().collect();
         ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.size.work as u64)));
         Ok(ready)
     }

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Folder, Ledger, Machine, Run, State};
 use crate::data::Request;
-use crate::experiment::PlannedTrial;
 use crate::files::{self, Versioned};
 
 /// Slurm's default `MaxArraySize`, for a dry run where there is no Slurm to ask.
@@ -47,16 +46,10 @@ pub fn stages(ledger: &Ledger, wanted: &[bool]) -> Vec<Vec<usize>> {
     let plans = &ledger.run.trials;
     let by_model = plans.iter().into_group_map_by(|plan| plan.model.as_str());
     let mut depths: BTreeMap<&str, usize> = by_model.keys().map(|model| (*model, 0)).collect();
-    let parents = |plans: &[&PlannedTrial]| {
-        plans
-            .iter()
-            .flat_map(|plan| plan.starts.first().into_iter().chain(plan.best_of.first()))
-            .copied()
-            .collect_vec()
-    };
     for _ in 0..by_model.len() {
         for (model, own) in &by_model {
-            let depth = parents(own).into_iter().map(|parent| depths[plans[parent].model.as_str()] + 1).max();
+            let parents = own.iter().flat_map(|plan| plan.prerequisites()).map(|group| &plans[group[0]]);
+            let depth = parents.map(|parent| depths[parent.model.as_str()] + 1).max();
             depths.insert(model, depth.unwrap_or(0));
         }
     }

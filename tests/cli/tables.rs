@@ -427,3 +427,17 @@ fn rows_without_a_label_are_left_out_only_when_asked_and_a_wrong_label_still_sto
     sandbox.write("log.csv", clicks(200) + "u1,1,2.5,a,2024-03-01 10:30,maybe\n");
     assert_mentions(&sandbox.fail(&skipping), &["log.csv:202", "is not a label"]);
 }
+
+#[test]
+fn among_words_na_is_a_missing_label_and_none_is_a_class() {
+    let sandbox = Sandbox::new();
+    let rows = (0..200).map(|row| format!("u{},{}\n", row % 7, ["click", "none", "view"][row % 3]));
+    sandbox.write("log.csv", format!("user,event\n{}u1,NA\n", String::from_iter(rows)));
+    sandbox.write(
+        "x.toml",
+        "[data]\npath = 'log.csv'\nlabel = 'event'\npositive = 'click'\n[models.lr]\nkind = 'lr'\n",
+    );
+    assert_mentions(&sandbox.fail(&["run", "x.toml"]), &["log.csv:202", "`NA`", "skip_unlabelled"]);
+    let skipping = ["run", "x.toml", "--set", "data.skip_unlabelled=true"];
+    assert_mentions(&sandbox.succeed(&skipping).stdout, &["lack of a label: 1 of 201"]);
+}

@@ -45,7 +45,7 @@ pub fn drop_unlabelled(splits: &mut [Examples; 3], labels: &[f32], notes: &mut V
     notes.push(format!("Rows left out for lack of a label: {count} of {}.", labels.len()));
     for (examples, title) in splits.iter_mut().zip(split::SPLIT_TITLES) {
         examples.rows.retain(|&row| !labels[row as usize].is_nan());
-        anyhow::ensure!(
+        ensure!(
             !examples.rows.is_empty(),
             "no {title} row has a label; check `label`, and how the rows are split"
         );

@@ -20,7 +20,8 @@ use crate::data::spill::Spill;
 use crate::data::text::excerpt;
 use crate::data::{Array, cache};
 
-const MISSING_LABEL: &str = "means that the label is missing; fill it in, or leave such rows out with --set data.skip_unlabelled=true";
+/// These mean no value among numbers, but among words they name a class, as in `click` and `none`.
+const CLASS_NAMES: [&str; 3] = ["none", "nil", "-"];
 
 /// What to make of a column's cells.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +40,18 @@ pub enum Parse {
 }
 
 impl Parse {
+    fn is_missing_label(&self, cell: &str) -> bool {
+        match self {
+            Self::Label(_) => numbers::is_missing(cell),
+            Self::Positive(word) => {
+                let mut classes = CLASS_NAMES.into_iter().chain([word.as_str()]);
+                cell.is_empty()
+                    || (numbers::is_missing(cell) && !classes.any(|class| class.eq_ignore_ascii_case(cell)))
+            }
+            _ => false,
+        }
+    }
+
     /// The cell's number, or what is wrong with it.
     #[inline]
     fn number(&self, cell: &str) -> Result<f32, &'static str> {
@@ -51,23 +64,22 @@ impl Parse {
                  under columns.categorical",
             ),
             Self::Weight(mark) => finite(*mark).filter(|&weight| weight >= 0.0).ok_or("is not a weight of 0 or more"),
-            Self::Label(mark) => finite(*mark).or_else(|| truth(cell)).ok_or(if numbers::is_missing(cell) {
-                MISSING_LABEL
-            } else {
+            Self::Label(_) | Self::Positive(_) if self.is_missing_label(cell) => Err(
+                "means that the label is missing; fill it in, or leave such rows out with --set \
+                 data.skip_unlabelled=true",
+            ),
+            Self::Label(mark) => finite(*mark).or_else(|| truth(cell)).ok_or(
                 "is not a label: a finite number, true or false. For other words, set data.positive to the one \
-                 that counts as 1"
-            }),
-            Self::Positive(_) if cell.is_empty() => Err(MISSING_LABEL),
+                 that counts as 1",
+            ),
             Self::Positive(word) => {
                 let number = |text| Self::Label(Decimal::Point).number(text).ok();
                 let is_same = cell.to_lowercase() == word.to_lowercase() || number(cell).is_some_and(|one| Some(one) == number(word));
                 Ok(f32::from(u8::from(is_same)))
             }
             Self::Lenient(strict) => Ok(strict.number(cell).unwrap_or(f32::NAN)),
-            Self::Omissible(strict) => match strict.number(cell) {
-                Err(MISSING_LABEL) => Ok(f32::NAN),
-                read => read,
-            },
+            Self::Omissible(strict) if strict.is_missing_label(cell) => Ok(f32::NAN),
+            Self::Omissible(strict) => strict.number(cell),
         }
     }
 }
