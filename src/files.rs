@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Starts the name of a file that is still being written.
 pub const PARTIAL_PREFIX: &str = ".partial-";
@@ -39,8 +40,10 @@ pub fn damaged(path: &Path) -> String {
 
 /// A JSON file whose layout is numbered in its `format` key.
 pub trait Versioned: Serialize + DeserializeOwned {
+    /// The first turns format 1 into format 2, and so on. A file is migrated whenever it is read.
+    const MIGRATIONS: &[fn(&mut Value)] = &[];
     /// The layout that this build writes.
-    const FORMAT: u32;
+    const FORMAT: u32 = 1 + Self::MIGRATIONS.len() as u32;
 
     fn to_json(&self) -> Result<Vec<u8>> {
         #[derive(Serialize)]
@@ -64,14 +67,20 @@ pub trait Versioned: Serialize + DeserializeOwned {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let damaged = || damaged(path);
         let Stamp { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
-        if format != Self::FORMAT {
+        if format > Self::FORMAT {
             bail!(OtherFormat(format!(
                 "{} has format {format}, and this repro reads {}; upgrade repro",
                 path.display(),
                 Self::FORMAT
             )));
         }
-        serde_json::from_slice(&bytes).with_context(damaged)
+        if format == Self::FORMAT {
+            return serde_json::from_slice(&bytes).with_context(damaged);
+        }
+        let mut content = serde_json::from_slice(&bytes).with_context(damaged)?;
+        let pending = &Self::MIGRATIONS[format.checked_sub(1).with_context(damaged)? as usize..];
+        pending.iter().for_each(|migrate| migrate(&mut content));
+        serde_json::from_value(content).with_context(damaged)
     }
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{note, show};
-use crate::data::{self, DataSpec, Request, Summary, Survey, known};
+use crate::data::{self, DataSpec, InspectedColumn, Inspection, Prepared, Request, Summary, known};
 use crate::experiment::source::{Source, suggestion};
 use crate::report::table::{Cell, Column, Table};
 use crate::report::terminal;
@@ -153,27 +153,23 @@ pub fn execute(arguments: &DataArguments) -> Result<()> {
 }
 
 fn inspect(mut request: Request) -> Result<()> {
-    let mut survey = data::survey(&request, &note)?;
-    let lacks_label = |data: &DataSpec| data.label.is_none() && data.negatives.is_none();
-    let columns = survey.iter().flat_map(|survey| &survey.columns);
-    let likely =
-        columns.map(|column| &column.name).filter(|name| LABEL_NAMES.contains(&name.to_lowercase().as_str()));
-    if let (true, Ok(label)) = (lacks_label(&request.data), likely.exactly_one()) {
-        note(&format!("Taking `{label}` for the label; --label names another column"));
-        request.data.label = Some(label.as_str().into());
-        survey = data::survey(&request, &note)?;
-    }
-    if let Some(survey) = &survey {
-        show(&terminal::table(&survey_table(survey)));
-        if lacks_label(&request.data) {
-            survey.notes.iter().for_each(|line| show(&format!("\n{}", plain(line))));
+    let lacks_label = request.data.label.is_none() && request.data.negatives.is_none();
+    if lacks_label && let Some(names) = request.column_names(&note)? {
+        let likely = names.iter().filter(|name| LABEL_NAMES.contains(&name.to_lowercase().as_str()));
+        let Ok(label) = likely.exactly_one() else {
+            let inspection = request.inspect(&note)?;
+            show(&terminal::table(&inspection_table(&inspection)));
+            inspection.notes.iter().for_each(|line| show(&format!("\n{}", plain(line))));
             note(
-                "Add --label COLUMN to check for a column that gives the label away, and for rows shared between splits",
+                "Add --label COLUMN: kinds may depend on it, and so do the checks for leaks and shared rows",
             );
             return Ok(());
-        }
+        };
+        note(&format!("Taking `{label}` for the label; --label names another column"));
+        request.data.label = Some(label.as_str().into());
     }
-    let dataset = data::prepare(&request, &note)?.dataset;
+    let Prepared { dataset, inspection, .. } = data::prepare(&request, &note)?;
+    inspection.iter().for_each(|inspection| show(&terminal::table(&inspection_table(inspection))));
     let (schema, mut table) = (&dataset.schema, summary_table(&dataset.summary));
     let ((low, high), task) = (schema.label_range, format!("{:?}", schema.task).to_lowercase());
     table.notes.push(format!(
@@ -184,11 +180,11 @@ fn inspect(mut request: Request) -> Result<()> {
         schema.fields.as_ref().err().map(|cause| format!("FNN, PNN and DeepFM need fields, and {cause}.")),
     );
     table.notes.extend(dataset.summary.notes.iter().cloned());
-    show(&format!("{}{}", if survey.is_some() { "\n" } else { "" }, terminal::table(&table)));
+    show(&format!("{}{}", if inspection.is_some() { "\n" } else { "" }, terminal::table(&table)));
     Ok(())
 }
 
-fn survey_table(survey: &Survey) -> Table {
+fn inspection_table(inspection: &Inspection) -> Table {
     let columns = vec![
         Column::text("column"),
         Column::text("kind"),
@@ -196,18 +192,19 @@ fn survey_table(survey: &Survey) -> Table {
         Column::numeric("blank %"),
         Column::text("examples"),
     ];
-    let rows = survey.columns.iter().map(|column| {
-        let numbers = [Cell::number(column.distinct as f64, 0), Cell::number(100.0 * column.blank_share, 1)];
-        let texts = [&column.name, &column.kind].map(Cell::text);
-        texts.into_iter().chain(numbers).chain([Cell::text(column.examples.join("  "))]).collect()
-    });
-    let extent = if survey.is_partial { "the first " } else { "" };
-    Table::new(
-        "columns",
-        &format!("Columns, from {extent}{}", counted(survey.rows, "row")),
-        columns,
-        rows.collect(),
-    )
+    let row = |InspectedColumn { name, kind, contents }: &InspectedColumn| {
+        let contents = contents.as_ref().map_or(["", "", ""].map(Cell::text), |contents| {
+            let distinct = Cell::number(contents.distinct as f64, 0);
+            [
+                distinct,
+                Cell::number(100.0 * contents.blank_share, 1),
+                Cell::text(contents.examples.join("  ")),
+            ]
+        });
+        [name, kind].map(Cell::text).into_iter().chain(contents).collect()
+    };
+    let title = format!("Columns, from {}", counted(inspection.rows, "row"));
+    Table::new("columns", &title, columns, inspection.columns.iter().map(row).collect())
 }
 
 /// Each column's kind, size and unseen rate.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::data::request_with;
 use super::note;
-use crate::data::{Encoded, Encoder};
+use crate::data::{ColumnSummary, Encoded, Encoder};
 use crate::experiment::PlannedTrial;
 use crate::experiment::source::suggestion;
 use crate::files;
@@ -135,11 +135,19 @@ impl Trained {
         let request = request_with(serde_json::json!({ "path": arguments.data }), &arguments.set)?;
         let encoded = self.encoder.encode(&request.data)?;
         encoded.notes.iter().for_each(|line| note(&plain(line)));
-        let unseen = encoded.columns.iter().filter(|column| column.unseen_rate > 0.0);
-        let unseen =
-            unseen.map(|column| format!("{} {:.2}%", column.name, 100.0 * column.unseen_rate)).join(", ");
-        if !unseen.is_empty() {
-            note(&plain(&format!("Rare or unseen in training: {unseen}")));
+        let unseen: fn(&ColumnSummary) -> f64 = |column| column.unseen_rate;
+        let are_apart = encoded.columns.iter().all(|column| column.rare_rate.is_some());
+        let rates = [
+            (if are_apart { "Unseen" } else { "Rare or unseen" }, unseen),
+            ("Rare", |column| column.rare_rate.unwrap_or(0.0)),
+        ];
+        for (title, rate) in rates {
+            let affected = encoded.columns.iter().filter(|column| rate(column) > 0.0);
+            let listed =
+                affected.map(|column| format!("{} {:.2}%", column.name, 100.0 * rate(column))).join(", ");
+            if !listed.is_empty() {
+                note(&plain(&format!("{title} in training: {listed}")));
+            }
         }
         Ok(encoded)
     }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::known;
-use super::spec::{ColumnSpec, DataSpec, Name};
+use super::fetch::known;
+use super::spec::{ColumnSpec, DataSpec, Name, Request};
 
 /// The most slots that a hashed column may have.
 const MOST_SLOTS: u32 = 1 << 30;
@@ -20,6 +21,15 @@ impl Mistakes {
         if wrong {
             self.0.push((key.split('.').map(str::to_owned).collect(), message.into()));
         }
+    }
+}
+
+impl Request {
+    pub(super) fn check(&self) -> Result<()> {
+        let mistakes = self.data.mistakes(&self.columns);
+        let lines = mistakes.iter().map(|(key, message)| format!("{}: {message}", key.join("."))).join("\n");
+        ensure!(mistakes.is_empty(), "{lines}");
+        Ok(())
     }
 }
 
@@ -48,6 +58,7 @@ impl DataSpec {
             ("data.names", self.names.is_some()),
             ("data.decimal", self.decimal.is_some()),
             ("data.date_format", self.date_format.is_some()),
+            ("data.missing", !self.missing.is_empty()),
             ("data.join", !self.join.is_empty()),
             ("data.negatives", self.negatives.is_some()),
             ("columns", *columns != ColumnSpec::default()),
@@ -167,7 +178,9 @@ impl ColumnSpec {
         let mut listed: HashMap<&Name, &str> = HashMap::new();
         for (key, names) in lists {
             for name in names {
-                if let Some(earlier) = listed.insert(name, key) {
+                let is_number = ["numeric", "log", "quantile", "log_squared"].contains(&key);
+                let is_both_ways = |earlier: &&str| *earlier == "categorical" && is_number;
+                if let Some(earlier) = listed.insert(name, key).filter(|earlier| !is_both_ways(earlier)) {
                     found.when(
                         true,
                         &format!("columns.{key}"),

@@ -1,31 +1,28 @@
 //! Files → fitted feature columns → encoded arrays.
+//!
+//! Data flows through `spec`, `fetch`, `read`, `split`, `columns` and `encoded`, and `prepare` runs
+//! those steps. Each imports only from those before it, and from `disk` and `draws`.
 
-mod array;
-mod cache;
-mod checks;
-mod dataset;
-mod download;
-mod encoder;
-mod inputs;
-pub mod known;
-mod labels;
+mod columns;
+mod disk;
+mod draws;
+mod encoded;
+mod fetch;
 mod mistakes;
-mod places;
 mod prepare;
-mod sparse;
+mod read;
 mod spec;
-mod spill;
 mod split;
-mod store;
-mod synthetic;
-mod table;
-mod text;
 
-pub use array::Array;
-pub use cache::checksum;
-pub(crate) use checks::spread;
-pub use dataset::{ColumnSummary, Dataset, Field, Layout, Rows, Schema, SourceFile, Summary, Task};
-pub use encoder::{Encoded, Encoder, Slot};
-pub use prepare::{Prepared, prepare};
-pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request};
-pub use table::{ColumnSurvey, Survey, VECTOR_KEYS, Vectors, survey};
+pub use columns::encoder::Encoder;
+pub use columns::field::{Field, Slot};
+pub use disk::array::Array;
+pub use disk::cache::checksum;
+pub(crate) use draws::spread;
+pub use encoded::dataset::{ColumnSummary, Dataset, Layout, Rows, Schema, SourceFile, Summary};
+pub use fetch::known;
+pub use prepare::cached::{Prepared, prepare};
+pub use prepare::inspection::{InspectedColumn, Inspection};
+pub use prepare::new_rows::Encoded;
+pub use prepare::vectors::{VECTOR_KEYS, Vectors};
+pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request, Task};

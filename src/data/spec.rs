@@ -7,7 +7,13 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+/// What the label is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Regression,
+    Binary,
+}
 
 /// All that decides how data is encoded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,6 +65,8 @@ pub struct DataSpec {
     pub decimal: Option<Decimal>,
     /// A strftime pattern for timestamps.
     pub date_format: Option<String>,
+    /// More words for "no value", in any column of a table.
+    pub missing: Vec<Name>,
     /// The first and last libFM index of each field.
     pub fields: Option<IndexMap<String, [u64; 2]>>,
 
@@ -104,7 +112,7 @@ fn two() -> u32 {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scheme {
-    /// Split first; each split then draws from, and avoids, only its own rows.
+    /// Split first; each split then draws from its own items.
     #[default]
     WithinSplit,
     /// Draw from the whole log, swap only the item, and then split. This leaks labels.
@@ -121,6 +129,12 @@ pub enum Format {
     #[serde(alias = "tsv")]
     Csv,
     Parquet,
+    /// Arrow's file format.
+    #[serde(alias = "arrow")]
+    Feather,
+    /// JSON Lines.
+    #[serde(alias = "ndjson")]
+    Jsonl,
 }
 
 /// The decimal mark.
@@ -132,7 +146,8 @@ pub enum Decimal {
     Comma,
 }
 
-/// What a table's columns are. A column that is not listed is inferred.
+/// What a table's columns are. A column that is not listed is inferred. One that is listed as categorical and
+/// under a kind of number is used both ways.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ColumnSpec {
@@ -145,10 +160,10 @@ pub struct ColumnSpec {
     pub quantile: Vec<Name>,
     /// Cut into Criteo's buckets: ⌊ln² x⌋ above 2.
     pub log_squared: Vec<Name>,
-    /// Read as an hour and a weekday.
+    /// Read as an hour, a weekday and a point in time.
     pub timestamp: Vec<Name>,
     pub ignore: Vec<Name>,
-    /// Columns of several categories, each with its separator.
+    /// Columns of several categories, each with its separator, or with "[]" for lists in brackets.
     pub multi: IndexMap<Name, String>,
     pub pooling: IndexMap<Name, Pooling>,
     /// Columns whose categories are hashed, each with its number of slots.

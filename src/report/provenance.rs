@@ -20,15 +20,22 @@ pub fn task(run: &Run) -> &'static str {
     if run.schema.task == Task::Binary { "binary" } else { "regression" }
 }
 
-/// Each column's kind, size and unseen rate.
+/// Each column's kind and size, and the shares of its held-out values that training has seldom or never.
 pub fn columns_table(data: &Summary) -> Table {
-    let mut columns = vec![Column::text("Column"), Column::text("Kind")];
-    columns.extend(["Features", "Unseen in training (%)"].map(Column::numeric));
+    let are_apart = data.columns.iter().all(|column| column.rare_rate.is_some());
+    let rates = if are_apart { &["Unseen (%)", "Rare (%)"][..] } else { &["Rare or unseen (%)"] };
+    let mut columns = vec![Column::text("Column"), Column::text("Kind"), Column::numeric("Features")];
+    columns.extend(rates.iter().map(Column::numeric));
     let rows = data.columns.iter().map(|column| {
-        let numbers = [Cell::number(column.features.into(), 0), Cell::number(100.0 * column.unseen_rate, 2)];
-        [Cell::text(&column.name), Cell::text(&column.kind)].into_iter().chain(numbers).collect()
+        let shares =
+            [column.unseen_rate, column.rare_rate.unwrap_or(0.0)].map(|rate| Cell::number(100.0 * rate, 2));
+        let cells =
+            [Cell::text(&column.name), Cell::text(&column.kind), Cell::number(column.features.into(), 0)];
+        cells.into_iter().chain(shares.into_iter().take(rates.len())).collect()
     });
-    Table::new("data", &data.name, columns, rows.collect())
+    let mut table = Table::new("data", &data.name, columns, rows.collect());
+    table.notes.extend(data.positive.as_ref().map(|label| format!("The positive class is {label}.")));
+    table
 }
 
 pub fn data(run: &Run) -> Table {

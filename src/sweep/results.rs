@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Ledger, Run};
-use crate::data::{Array, Dataset, Encoder, Prepared};
+use crate::data::{Array, Dataset, Encoder, Prepared, Schema};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Versioned};
 use crate::train::metrics::Targets;
@@ -22,9 +22,7 @@ pub struct Record {
     pub outcome: Outcome,
 }
 
-impl Versioned for Record {
-    const FORMAT: u32 = 1;
-}
+impl Versioned for Record {}
 
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -135,8 +133,11 @@ impl Results {
     /// The fitted feature columns.
     pub fn encoder(&self) -> Result<Encoder> {
         let folder = self.folder.trial_file(&self.run.data_fingerprint, "columns");
-        let encoder = Encoder::open(&folder)?;
-        ensure!(encoder.suits(&self.run.schema), files::damaged(&folder));
+        let mut encoder = Encoder::open(&folder)?;
+        let Schema { feature_count, fields, .. } = &self.run.schema;
+        let suits = encoder.feature_count() == *feature_count && encoder.fields().ok() == fields.clone().ok();
+        ensure!(suits, files::damaged(&folder));
+        encoder.note_training_file(&self.run.data.name);
         Ok(encoder)
     }
 }

@@ -26,9 +26,7 @@ pub struct Run {
     pub trials: Vec<PlannedTrial>,
 }
 
-impl Versioned for Run {
-    const FORMAT: u32 = 1;
-}
+impl Versioned for Run {}
 
 /// The software and hardware of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]

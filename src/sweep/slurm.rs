@@ -30,9 +30,7 @@ pub struct Submission {
     pub stages: Vec<Vec<usize>>,
 }
 
-impl Versioned for Submission {
-    const FORMAT: u32 = 1;
-}
+impl Versioned for Submission {}
 
 /// A batch script, and the stage that it belongs to.
 pub struct Script {

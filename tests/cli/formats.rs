@@ -23,6 +23,14 @@ fn with_stored(version: &str) -> Sandbox {
     sandbox
 }
 
+#[track_caller]
+fn assert_predicts(sandbox: &Sandbox, arguments: &[&str], expected: &str) {
+    sandbox.succeed(&[&["predict"], arguments, &["--output", "now.csv"]].concat());
+    for (then, now) in itertools::zip_eq(sandbox.csv(expected), sandbox.csv("now.csv")) {
+        assert!((number(&then, "prediction") - number(&now, "prediction")).abs() < 1e-5, "{arguments:?}");
+    }
+}
+
 #[test]
 fn a_results_folder_of_format_1_gives_its_report_and_its_predictions() {
     let sandbox = with_stored("1");
@@ -32,13 +40,25 @@ fn a_results_folder_of_format_1_gives_its_report_and_its_predictions() {
     for (stored, redrawn) in stored.iter().zip(&redrawn) {
         assert!(stored.iter().all(|(column, value)| redrawn[column] == *value), "{stored:?} {redrawn:?}");
         let model = &stored["model"];
-        sandbox.succeed(&["predict", "results", "new.csv", "--model", model, "--output", "now.csv"]);
-        for (then, now) in
-            itertools::zip_eq(sandbox.csv(&format!("expected/{model}.csv")), sandbox.csv("now.csv"))
-        {
-            assert!((number(&then, "prediction") - number(&now, "prediction")).abs() < 1e-5, "{model}");
-        }
+        assert_predicts(
+            &sandbox,
+            &["results", "new.csv", "--model", model],
+            &format!("expected/{model}.csv"),
+        );
     }
+}
+
+/// One frame was saved as CSV and as Parquet, and a model was trained on each. Its columns are float ids, plain
+/// and hashed, booleans, zoned times, lists, numbers near 1.7e9 and a side table's.
+#[test]
+fn models_of_format_1_predict_as_before_on_float_ids_booleans_and_zoned_times() {
+    let sandbox = with_stored("1-typed");
+    for format in ["csv", "parquet"] {
+        assert_predicts(&sandbox, &[format, &format!("new.{format}")], &format!("expected/{format}.csv"));
+    }
+    // Format 1 misread this pair.
+    assert_predicts(&sandbox, &["csv", "new.parquet"], "expected/csv.csv");
+    assert_mentions(&sandbox.succeed(&["predict", "parquet", "new.csv"]).stderr, &["`time`", "UTC"]);
 }
 
 #[test]

@@ -200,7 +200,7 @@ fn a_row_of_weight_two_counts_as_that_row_twice() {
     let weighted = rows.iter().map(|(at, row)| format!("{row},{}\n", 1 + at % 2)).join("");
     let doubled = rows.iter().map(|(at, row)| format!("{row},1\n").repeat(1 + at % 2)).join("");
     let experiment = "[data]\ntrain = 'log.csv'\nvalid = 'log.csv'\ntest = 'log.csv'\nlabel = 'click'\n\
-                      [columns]\nweight = 'w'\nignore = ['price']\n\
+                      [columns]\nweight = 'w'\nignore = ['price', 'time']\n\
                       [models.fm]\nkind = 'fm'\nembedding_size = 4\nepochs = 5\nbatch_size = 1000\nlinear_init = 0.1";
     sandbox.write("x.toml", experiment);
     let [one, other] = [weighted, doubled].map(|rows| {

@@ -173,3 +173,34 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "`{part}` is missing from:\n{text}");
     }
 }
+
+/// A number from 0 up to 1 that a row and a purpose decide.
+pub fn uniform(row: usize, purpose: &str) -> f64 {
+    (xxhash_rust::xxh3::xxh3_64_with_seed(purpose.as_bytes(), row as u64) >> 11) as f64 / 2f64.powi(53)
+}
+
+/// A whole number below `limit`, likewise.
+pub fn below(row: usize, purpose: &str, limit: usize) -> usize {
+    (uniform(row, purpose) * limit as f64) as usize
+}
+
+/// A header, and a line for each row.
+pub fn lines(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
+    std::iter::once(header.to_owned()).chain((0..rows).map(row)).map(|line| line + "\n").collect()
+}
+
+impl Sandbox {
+    /// Trains a small FM into results/x on what follows `[data]`, and returns its test AUC.
+    #[track_caller]
+    pub fn train_fm(&self, data: &str) -> f64 {
+        let model = "[models.fm]\nkind = 'fm'\nembedding_size = 4\nepochs = 8\nbatch_size = 32\n";
+        self.write("x.toml", format!("[data]\n{data}\n{model}"));
+        self.succeed(&["run", "x.toml"]);
+        number(&self.trials("results/x")[0], "test_auc")
+    }
+
+    #[track_caller]
+    pub fn predict(&self, file: &str) -> Said {
+        self.succeed(&["predict", "results/x", file])
+    }
+}

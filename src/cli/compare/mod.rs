@@ -49,17 +49,11 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     given.root["data"] = with_absolute_paths(given.root["data"].take())?;
     request.data = serde_json::from_value(given.root["data"].clone())?;
     (request.base, request.data_dir) = (std::path::absolute(folder.root())?, options.data_dir.clone());
-    let survey = data::survey(&request, &note)?;
-    let mut remarks = Vec::new();
-    if let Some(survey) = survey {
-        ensure!(
-            request.data.label.is_some() || request.data.negatives.is_some(),
-            "name the column to predict with --label; `repro data inspect` shows the columns"
-        );
-        (request.columns, remarks) = (survey.explicit, survey.notes);
-        remarks.iter().for_each(|remark| note(&plain(remark)));
-    }
-    let dataset = data::prepare(&request, &note)?.dataset;
+    let prepared = data::prepare(&request, &note)?;
+    let request = prepared.make_explicit(&request)?;
+    let dataset = prepared.dataset;
+    let mut remarks = prepared.inspection.map(|inspection| inspection.notes).unwrap_or_default();
+    remarks.iter().for_each(|remark| note(&plain(remark)));
     if let Err(cause) = &dataset.schema.fields {
         remarks.push(format!("FNN, PNN and DeepFM are left out: {cause}."));
         note(&remarks[remarks.len() - 1]);

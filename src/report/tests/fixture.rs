@@ -207,6 +207,7 @@ fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) ->
         kind: "categorical".to_owned(),
         features: 10,
         unseen_rate: 0.01,
+        rare_rate: Some(0.0),
     };
     Run {
         title: "A made-up run".to_owned(),

@@ -1,0 +1,9 @@
+//! Feature columns → arrays, and what those show about the data.
+
+pub mod checks;
+pub mod coverage;
+pub mod dataset;
+pub mod lookup;
+pub mod sparse;
+pub mod store;
+pub mod table;

@@ -1,0 +1,75 @@
+//! Downloading a file that must have a given git blob id.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use sha1::{Digest, Sha1};
+
+use crate::data::disk::compression::decompressed;
+use crate::files;
+
+/// Several times the largest known file.
+const LARGEST_DOWNLOAD: u64 = 256 << 20;
+
+fn blob_id(content: &[u8]) -> String {
+    hex::encode(
+        Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content).finalize(),
+    )
+}
+
+pub fn blob_id_of(path: &Path) -> Result<String> {
+    let mut content = Vec::new();
+    decompressed(path)
+        .and_then(|mut bytes| bytes.read_to_end(&mut content))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(blob_id(&content))
+}
+
+/// Writes `destination` only if what arrives is the published file.
+pub fn verified(address: &str, published: &str, destination: &Path) -> Result<()> {
+    let seconds = |count| Some(Duration::from_secs(count));
+    let request = ureq::get(address).config().timeout_connect(seconds(15)).timeout_recv_response(seconds(30));
+    let mut response = request.timeout_recv_body(seconds(1800)).build().call()?;
+    let content = response.body_mut().with_config().limit(LARGEST_DOWNLOAD).read_to_vec()?;
+    let found = blob_id(&content);
+    ensure!(
+        found == published,
+        "the download differs from the published file, and was refused: its git blob id is {found}, not {published}"
+    );
+    files::write(destination, &content)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// What `git hash-object` prints for "hello\n".
+    const HELLO: &str = "ce013625030ba8dba906f756967f9e9ca394464a";
+
+    fn serve_once(body: &'static str) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("http://{}/file", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        });
+        address
+    }
+
+    #[test]
+    fn a_download_is_kept_only_if_it_is_the_published_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        let refusal = verified(&serve_once("hullo\n"), HELLO, &path).unwrap_err();
+        assert!(refusal.to_string().contains("differs from the published file"), "{refusal}");
+        assert!(!path.exists());
+        verified(&serve_once("hello\n"), HELLO, &path).unwrap();
+        assert_eq!(blob_id_of(&path).unwrap(), HELLO);
+    }
+}

@@ -1,0 +1,206 @@
+//! A request → a data set in the cache.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::built::Built;
+use super::inspection::Inspection;
+use super::training_table::OpenTable;
+use super::{sparse, table};
+use crate::data::columns::encoder::{ENCODER_FILE, Encoder};
+use crate::data::disk::cache;
+use crate::data::encoded::dataset::{Dataset, Rows, Schema, SourceFile, Summary};
+use crate::data::encoded::{checks, store};
+use crate::data::fetch::inputs::{self, Input};
+use crate::data::fetch::known::{self, Known};
+use crate::data::read::format::format_of;
+use crate::data::spec::{Format, Request};
+use crate::files::{self, Versioned};
+
+/// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
+const ENCODING_VERSION: u32 = 8;
+const INSPECTION_FILE: &str = "inspection.json";
+
+#[derive(Debug)]
+pub struct Prepared {
+    pub dataset: Dataset,
+    /// Only a table has one.
+    pub inspection: Option<Inspection>,
+    /// Where [`Dataset::open`] finds it.
+    pub folder: PathBuf,
+}
+
+impl Prepared {
+    fn open(folder: &Path) -> Result<Self> {
+        let mut dataset = Dataset::open(folder)?;
+        // The file's only line break is its last byte.
+        let (mut encoder, mut last) = (File::open(folder.join(ENCODER_FILE))?, [0]);
+        encoder.seek(SeekFrom::End(-1)).and_then(|_| encoder.read_exact(&mut last))?;
+        ensure!(last == *b"\n", "{} is truncated", folder.display());
+        let inspection_file = folder.join(INSPECTION_FILE);
+        let inspection = inspection_file.exists().then(|| Inspection::load(&inspection_file)).transpose()?;
+        dataset.summary.notes.splice(..0, inspection.iter().flat_map(|inspection| inspection.notes.clone()));
+        Ok(Self { dataset, inspection, folder: folder.to_owned() })
+    }
+
+    /// Stores what [`Encoder::open`] needs in a folder.
+    pub fn save_columns(&self, destination: &Path) -> Result<()> {
+        files::write_with(&destination.join(ENCODER_FILE), |copy| {
+            std::io::copy(&mut File::open(self.folder.join(ENCODER_FILE))?, copy)?;
+            Ok(())
+        })
+    }
+
+    /// `request` with the inferred kinds written out. It encodes alike, so the cache gets this entry for it too.
+    pub fn make_explicit(&self, request: &Request) -> Result<Request> {
+        let Some(inspection) = &self.inspection else { return Ok(request.clone()) };
+        let explicit = Request { columns: inspection.explicit.clone(), ..request.clone() };
+        cache::entry(&explicit.cache_key(&self.dataset.summary.files)?, Self::open, |copy| {
+            for entry in fs::read_dir(&self.folder)? {
+                let from = entry?.path();
+                let to = copy.join(from.file_name().unwrap_or_default());
+                fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
+            }
+            Inspection { notes: Vec::new(), ..inspection.clone() }.save(&copy.join(INSPECTION_FILE))
+        })?;
+        Ok(explicit)
+    }
+}
+
+impl Request {
+    /// The files of the three splits, which are downloaded if they are a known data set's and are missing.
+    fn inputs(&self, notify: &dyn Fn(&str)) -> Result<Vec<Input>> {
+        self.check()?;
+        match self.known()? {
+            Some(known) => known.inputs(self.data_dir.as_deref(), self.data.task, notify),
+            None => inputs::listed(&self.data, &self.base),
+        }
+    }
+
+    fn known(&self) -> Result<Option<&'static Known>> {
+        self.data.name.as_deref().map(known::find).transpose()
+    }
+
+    /// The format, if it is libFM's or libFFM's.
+    fn sparse_format(&self, inputs: &[Input]) -> Result<Option<Format>> {
+        let format = format_of(&inputs[0].path, &(&self.data).into())?;
+        Ok(matches!(format, Format::Libfm | Format::Libffm).then_some(format))
+    }
+
+    fn cache_key(&self, files: &[SourceFile]) -> Result<String> {
+        let version = (env!("CARGO_PKG_VERSION"), ENCODING_VERSION);
+        let key = blake3::hash(&serde_json::to_vec(&(version, &self.data, &self.columns, files))?);
+        Ok(key.to_hex()[..32].to_owned())
+    }
+
+    /// A table's columns, or `None` for data that is not a table.
+    pub fn column_names(&self, notify: &dyn Fn(&str)) -> Result<Option<Vec<String>>> {
+        let inputs = self.inputs(notify)?;
+        let names = || Ok(OpenTable::new(self, &inputs)?.hints.into_keys().collect());
+        self.sparse_format(&inputs)?.is_none().then(names).transpose()
+    }
+
+    /// Reads a table and infers its kinds. Unlike [`prepare`], it needs no label.
+    pub fn inspect(&self, notify: &dyn Fn(&str)) -> Result<Inspection> {
+        let inputs = self.inputs(notify)?;
+        OpenTable::new(self, &inputs)?.read(self)?.inspection()
+    }
+}
+
+/// Encodes the data, unless the cache has it. `notify` takes licence terms and progress.
+pub fn prepare(request: &Request, notify: &dyn Fn(&str)) -> Result<Prepared> {
+    let inputs = request.inputs(notify)?;
+    let mut sources = inputs.clone();
+    for side in &request.data.join {
+        sources.extend(inputs::expand(&side.path, &request.base, 0)?);
+    }
+    let describe = |input: &Input| {
+        anyhow::Ok(SourceFile { path: input.shown.clone(), checksum: cache::checksum(&input.path)? })
+    };
+    let files: Vec<SourceFile> = sources.iter().map(describe).try_collect()?;
+    cache::entry(&request.cache_key(&files)?, Prepared::open, |folder| {
+        build(request, &inputs, files, folder, notify)
+    })
+}
+
+fn build(
+    request: &Request,
+    inputs: &[Input],
+    files: Vec<SourceFile>,
+    folder: &Path,
+    notify: &dyn Fn(&str),
+) -> Result<()> {
+    let data = &request.data;
+    let known = request.known()?;
+    let first = inputs[0].path.file_name().unwrap_or_default().to_string_lossy();
+    let name = known.map_or(first.as_ref(), |known| known.name).to_owned();
+    notify(&format!("Encoding {name}"));
+    let Built { encoder, shapes, columns, positive, notes, inspection } =
+        match request.sparse_format(inputs)? {
+            Some(format) => {
+                if let Some(key) = data.table_key(&request.columns) {
+                    bail!("`{key}` is for tables, and {} is libFM or libFFM text", inputs[0].path.display());
+                }
+                sparse::build(data, inputs, format, known.map_or(&[], |known| known.fields), folder)?
+            }
+            None => {
+                ensure!(data.fields.is_none(), "data.fields is for libFM text, and {name} is a table");
+                table::build(request, inputs, folder)?
+            }
+        };
+    let mut stored = encoder.to_json()?;
+    stored.push(b'\n');
+    files::write(&folder.join(ENCODER_FILE), &stored)?;
+    inspection.map(|inspection| inspection.save(&folder.join(INSPECTION_FILE))).transpose()?;
+
+    let splits = store::open_splits(folder, &shapes)?;
+    checks::require_varied_labels(&splits)?;
+    let [train, valid, _] = &splits;
+    let schema = schema_of(&encoder, train)?;
+    let origin = known
+        .map(|known| known.notes(inputs.iter().map(|input| &input.path)))
+        .transpose()?
+        .unwrap_or_default();
+    // Generated rows are drawn independently, so those that recur are no copies.
+    let notes = if known.is_some_and(|known| known.is_generated()) { Vec::new() } else { notes };
+    let giveaways =
+        checks::giveaways(schema.fields.as_deref().unwrap_or_default(), train, valid, schema.label_mean);
+    let notes = [origin, notes, giveaways].concat();
+    let summary = Summary { name, rows: splits.each_ref().map(Rows::len), columns, files, positive, notes };
+    store::seal(folder, schema, summary, shapes)
+}
+
+fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
+    let mut vocabulary = blake3::Hasher::new();
+    for (column, slot) in encoder.slots() {
+        for part in [column, slot.kind(), slot.value()] {
+            vocabulary.update(part.as_bytes()).update(&[0xff]);
+        }
+    }
+    let mean = mean_of_labels(train, |label| label);
+    Ok(Schema {
+        task: encoder.label.task,
+        feature_count: encoder.feature_count(),
+        fields: encoder.fields(),
+        vocabulary: vocabulary.finalize().to_hex()[..32].to_owned(),
+        label_range: train
+            .labels
+            .iter()
+            .copied()
+            .minmax()
+            .into_option()
+            .context("no row is left to train on")?,
+        label_mean: mean as f32,
+        label_deviation: mean_of_labels(train, |label| (label - mean).powi(2)).sqrt() as f32,
+    })
+}
+
+fn mean_of_labels(rows: &Rows, term: impl Fn(f64) -> f64) -> f64 {
+    let weight = |row: usize| rows.weights.as_ref().map_or(1.0, |weights| f64::from(weights[row]));
+    let total: f64 = (0..rows.len()).map(|row| weight(row) * term(rows.labels[row].into())).sum();
+    total / (0..rows.len()).map(weight).sum::<f64>()
+}

@@ -1,0 +1,140 @@
+//! Fitting a table's columns, and writing its three splits.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::built::Built;
+use super::roles;
+use super::training_table::{OpenTable, TrainingTable, missing_words};
+use crate::data::columns::choose::doubt;
+use crate::data::columns::encoder::{Encoder, Features};
+use crate::data::columns::fit::{Fitted, Fitter};
+use crate::data::columns::fitted::{Conventions, Roles, TableColumns};
+use crate::data::columns::kind::ColumnKind;
+use crate::data::encoded::lookup::Notation;
+use crate::data::encoded::store::SPLIT_NAMES;
+use crate::data::encoded::table::{RowValues, TableEncoder};
+use crate::data::fetch::inputs::Input;
+use crate::data::read::labels::LabelRule;
+use crate::data::read::load::Marks;
+use crate::data::read::origins::{excerpt, quoted_list};
+use crate::data::spec::{Name, Request};
+use crate::data::split::assign::SPLIT_TITLES;
+
+pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built> {
+    let file = inputs[0].path.display();
+    let opened = OpenTable::new(request, inputs)?;
+    ensure!(
+        request.data.label.is_some() || request.data.negatives.is_some(),
+        "{file} is a table, so data.label (or --label) must name one of its columns: {}. For a log of positive rows, \
+         add [data.negatives]",
+        opened.hints.keys().take(50).map(|name| excerpt(name)).join(", ")
+    );
+    let mut training = opened.read(request)?;
+    let inspection = training.inspection()?;
+    ensure!(
+        training.features().next().is_some(),
+        "{file} has no column to learn from. {}",
+        inspection.notes.join(" ")
+    );
+    let mut notes = std::mem::take(&mut training.table.notes);
+    let categories = training.features().filter(|(_, kind)| **kind == ColumnKind::Categorical);
+    notes.extend(categories.filter_map(|(name, _)| doubt(&training.table.columns[name])));
+    notes.extend(note_on_negatives(&training)?);
+
+    let numeric = training.features().filter(|(_, kind)| kind.number_form().is_some()).map(|(name, _)| name);
+    let weight = training.request.columns.weight.iter().map(|name| &name.0);
+    let marks = training.table.decimal_marks(numeric.chain(weight), request.data.decimal)?;
+    let Fitted { fields, vocabularies, rare } = fit(&mut training, &marks)?;
+    let mut values = weights_and_groups(&training, &marks)?;
+    let TrainingTable {
+        request: Request { data, columns: spec, .. },
+        header,
+        sides,
+        table,
+        labels,
+        splits,
+        ..
+    } = training;
+    let (label, positive) = match labels {
+        Some(labels) => {
+            values.labels = Some(labels.values);
+            (labels.rule, labels.positive)
+        }
+        None => (LabelRule::of_sampled(), None),
+    };
+    let text = |name: &Option<Name>| name.as_ref().map(|name| name.0.clone());
+    let columns = TableColumns {
+        header,
+        reading: (&data).into(),
+        roles: Roles {
+            label: text(&data.label),
+            positive: text(&data.positive),
+            weight: text(&spec.weight),
+            group: text(&spec.group),
+        },
+        decimal: data.decimal,
+        missing: missing_words(&data),
+        sides,
+        fields,
+        vocabularies,
+        rare,
+        conventions: Conventions::default(),
+    };
+
+    let encoder = TableEncoder::new(&columns, &table, Notation { marks: &marks, date_format: None })?;
+    notes.extend(encoder.shared_rows(&splits, values.labels.as_deref())?);
+    let (summaries, warnings) = encoder.coverage(&splits[1..], "the validation and test rows")?;
+    notes.extend(warnings);
+    let write = |split: usize| encoder.write(&splits[split], &values, &folder.join(SPLIT_NAMES[split]));
+    let shapes = [write(0)?, write(1)?, write(2)?];
+    let encoder = Encoder { label, features: Features::Table(Box::new(columns)) };
+    Ok(Built { encoder, shapes, columns: summaries, positive, notes, inspection: Some(inspection) })
+}
+
+fn note_on_negatives(training: &TrainingTable) -> Result<Option<String>> {
+    let Some(negatives) = &training.request.data.negatives else { return Ok(None) };
+    let swapped = training.splits[0].item_columns.iter().filter(|name| training.kinds[*name].is_feature());
+    let swapped = quoted_list(swapped);
+    ensure!(
+        !swapped.is_empty(),
+        "data.negatives: no feature describes the item, so negatives would equal positives"
+    );
+    Ok(Some(format!(
+        "Each row is a positive example; its {} negatives differ from it in {swapped}.",
+        negatives.count
+    )))
+}
+
+/// Uses up the tallies.
+fn fit(training: &mut TrainingTable, marks: &Marks) -> Result<Fitted> {
+    let mut tallies = std::mem::take(&mut training.tallies);
+    let TrainingTable { table, request, splits: [examples, ..], .. } = &*training;
+    if examples.item_rows.is_some() {
+        for (name, tally) in &mut tallies {
+            *tally = table.columns[name].tally(examples.rows_of(name).iter().copied());
+        }
+    }
+    let kinds = training.features().map(|(name, kind)| (name.as_str(), kind)).collect();
+    Fitter { table, request, kinds, marks, training: examples, tallies: &tallies }.fit()
+}
+
+fn weights_and_groups(training: &TrainingTable, marks: &Marks) -> Result<RowValues> {
+    let spec = &training.request.columns;
+    let mut values = RowValues::default();
+    if let Some(Name(name)) = &spec.weight {
+        let weights = roles::weights(&training.table.columns[name], marks[name])?;
+        for (examples, title) in training.splits.iter().zip(SPLIT_TITLES) {
+            ensure!(
+                examples.rows.iter().any(|&row| weights[row as usize] > 0.0),
+                "`{name}` is 0 in every {title} row"
+            );
+        }
+        values.weights = Some(weights);
+    }
+    values.groups =
+        spec.group.as_ref().map(|name| roles::groups(&training.table.columns[&name.0])).transpose()?;
+    Ok(values)
+}

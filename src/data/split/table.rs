@@ -1,0 +1,56 @@
+//! Splitting a table's rows at random, by time or by group.
+
+use anyhow::{Result, ensure};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::assign::{Method, SPLIT_TITLES, Splits, assign};
+use crate::data::read::cast::text::category;
+use crate::data::read::column::CodedColumn;
+use crate::data::read::load::LoadedTable;
+use crate::data::spec::{DataSpec, Decimal};
+
+/// `class` gives a row's class, for a random split.
+pub fn split_rows(table: &LoadedTable, data: &DataSpec, class: &dyn Fn(u32) -> usize) -> Result<Splits> {
+    let Some(name) = data.split_time.as_ref().or(data.split_group.as_ref()) else {
+        return assign(data, table.counts, Method::Random(class));
+    };
+    let column = &table.columns[&name.0];
+    let keys = if data.split_group.is_some() { group_keys(column, data)? } else { time_keys(column, data)? };
+    assign(data, table.counts, Method::Ordered(&|row| keys[column.codes[row as usize] as usize]))
+}
+
+/// A random order of the groups.
+fn group_keys(column: &CodedColumn, data: &DataSpec) -> Result<Vec<f64>> {
+    let key = |group| xxh3_64_with_seed(category(group).as_bytes(), data.split_seed.unwrap_or(0)) >> 11;
+    Ok(column.texts()?.iter().map(|group| key(group) as f64).collect())
+}
+
+fn time_keys(column: &CodedColumn, data: &DataSpec) -> Result<Vec<f64>> {
+    let numbers: Option<Vec<f64>> = column.lenient_numbers(Decimal::Point)?.iter().collect();
+    let keys = match numbers.filter(|_| data.date_format.is_none()) {
+        Some(numbers) => numbers,
+        None => {
+            let (_, moments) = column.moments(data.date_format.as_deref(), None)?;
+            moments.iter().map(|moment| moment.map_or(f64::NAN, |moment| moment.instant())).collect()
+        }
+    };
+    match keys.iter().position(|key| key.is_nan()) {
+        Some(value) => {
+            Err(column.blame(value, "the time is missing, and data.split_time needs one in every row"))
+        }
+        None => Ok(keys),
+    }
+}
+
+/// Leaves out the rows whose label is NaN. Returns a note that says how many they were.
+pub fn drop_unlabelled(splits: &mut Splits, labels: &[f32]) -> Result<Option<String>> {
+    let count = labels.iter().filter(|label| label.is_nan()).count();
+    if count == 0 {
+        return Ok(None);
+    }
+    for (rows, title) in splits.iter_mut().zip(SPLIT_TITLES) {
+        rows.retain(|&row| !labels[row as usize].is_nan());
+        ensure!(!rows.is_empty(), "no {title} row has a label; check `label`, and how the rows are split");
+    }
+    Ok(Some(format!("Rows left out for lack of a label: {count} of {}.", labels.len())))
+}
