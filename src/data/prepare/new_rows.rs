@@ -17,7 +17,7 @@ use crate::data::encoded::dataset::{ColumnSummary, Rows};
 use crate::data::encoded::lookup::Notation;
 use crate::data::encoded::sparse as encode_sparse;
 use crate::data::encoded::table::{RowValues, TableEncoder};
-use crate::data::fetch::inputs::{self, Input};
+use crate::data::fetch::inputs::{Input, listed};
 use crate::data::read::cast::times::Style;
 use crate::data::read::join::SideTable;
 use crate::data::read::load::{LoadedTable, load};
@@ -39,7 +39,7 @@ pub struct Encoded {
 impl Encoder {
     /// Encodes the files of `data.path`. Of the other keys, only those on how a file is written count.
     pub fn encode(&self, data: &DataSpec) -> Result<Encoded> {
-        let inputs = inputs::listed(data, Path::new(""))?;
+        let inputs = listed(data, Path::new(""))?;
         match &self.features {
             Features::Table(columns) => self.encode_table(columns, data, &inputs),
             Features::Sparse(columns) => self.encode_sparse(columns, data, &inputs),

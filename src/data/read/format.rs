@@ -75,7 +75,13 @@ fn text_format(path: &Path, settings: &ReadSettings) -> Result<Format> {
             sample.push(lines.line.trim().to_owned());
         }
     }
-    let Some(first) = sample.first() else { return Ok(Format::Csv) };
+    let is_object = |line: &&String| line.starts_with('{') && line.ends_with('}') && line.contains('"');
+    if 2 * sample.iter().filter(is_object).count() > sample.len() && !sample[0].starts_with('[') {
+        return Ok(Format::Jsonl);
+    }
+    if sample.is_empty() {
+        return Ok(Format::Csv);
+    }
     let refuse = |name: &str, remedy: &str| {
         bail!(
             "{} is {name}, which repro does not read; {remedy}. If it is a table, set format = \"csv\"",
@@ -85,7 +91,6 @@ fn text_format(path: &Path, settings: &ReadSettings) -> Result<Format> {
     let opening: String =
         sample.iter().flat_map(|line| line.chars()).filter(|&letter| letter != ' ').take(2).collect();
     match opening.as_str() {
-        "{\"" | "{}" if first.ends_with('}') => Ok(Format::Jsonl),
         "{\"" | "[{" | "[[" => {
             refuse("one JSON document", "write it as JSON Lines, with an object on each line")
         }

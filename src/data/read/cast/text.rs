@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use chrono::{DateTime, NaiveDateTime, NaiveTime};
 use polars::prelude::{DataType, PolarsResult, Series, StringChunked};
+use unicode_normalization::UnicodeNormalization;
 
 /// What programs write for a null. `None`, `?` and `-` are left alone, since they often name a category.
 pub const NULL_WORDS: [&str; 12] =
@@ -30,17 +31,18 @@ pub fn without_zero_fraction(text: &str) -> &str {
     if is_whole && is_zero && !is_thousands { whole } else { text }
 }
 
-/// The same for `123` and `123.0`, for `True` and `true`, and for the ISO forms of a time. `007` is not `7`.
+/// The same for `123` and `123.0`, for `True` and `true`, and for the ISO forms of a time or the Unicode forms
+/// of a letter. `007` is not `7`.
 #[inline]
 pub fn category(text: &str) -> Cow<'_, str> {
     if let Some(word) = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text)) {
         return word.into();
     }
-    if !text.bytes().any(|byte| matches!(byte, b'.' | b',' | b'+' | b':' | b'\n' | b'\r')) {
+    if !text.bytes().any(|byte| matches!(byte, b'.' | b',' | b'+' | b':' | b'\n' | b'\r' | 0x80..)) {
         return text.into();
     }
-    if text.contains(['\n', '\r']) {
-        return text.replace("\r\n", " ").replace(['\n', '\r'], " ").into();
+    if !text.is_ascii() || text.contains(['\n', '\r']) {
+        return text.replace("\r\n", " ").replace(['\n', '\r', '\u{a0}'], " ").nfc().collect();
     }
     whole_in_full(text).or_else(|| iso_time(text)).map_or(without_zero_fraction(text).into(), Cow::Owned)
 }
@@ -71,9 +73,10 @@ mod tests {
 
     #[test]
     fn the_forms_of_a_value_are_one_category_and_other_values_are_not() {
-        let forms: [&[&str]; 9] = [
+        let forms: [&[&str]; 10] = [
             &["100000", "100000.0", "100000,00", "1e+05", "1.0E5"],
             &["1e5"],
+            &["é a", "e\u{301}\u{a0}a", "é\r\na"],
             &["7", "7.0"],
             &["007"],
             &["1.1"],
