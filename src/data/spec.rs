@@ -199,7 +199,7 @@ pub struct Name(pub String);
 #[serde(untagged, expecting = "expected a name in quotes, or a number")]
 enum TextOrNumber {
     Text(String),
-    Number(i64),
+    Number(serde_json::Number),
 }
 
 impl From<TextOrNumber> for Name {

@@ -82,6 +82,33 @@ fn lists_in_brackets_or_parted_by_spaces_are_multi_valued_and_names_are_not() {
 }
 
 #[test]
+fn a_name_tells_sorted_amounts_from_serial_ids_and_codes_stay_categories() {
+    let sandbox = Sandbox::new();
+    let row = |row: usize| {
+        let (price, label) =
+            (500 * row + below(row, "price", 400), usize::from(uniform(row, "y") < row as f64 / 1000.0));
+        let id = 500_000 * label + below(row, "id", 500_000);
+        let baths = ["1", "1.5", "2", "2.5", "3", "4+"][row % 6];
+        format!("{price},{id},{baths},E{} {}AA,{label}", row % 7, row % 5)
+    };
+    sandbox.write("log.csv", lines("price,order_id,baths,area,click", 1000, row));
+    assert_eq!(sandbox.encode(LOG).kinds(), "price:numeric baths:categorical area:categorical");
+}
+
+#[test]
+fn a_zone_that_training_under_daylight_saving_lacked_draws_a_warning() {
+    let sandbox = Sandbox::new();
+    let row = |row: usize| {
+        format!("2024-03-{:02}T{:02}:00:00+0{}:00,{}", 1 + row % 28, row % 24, 1 + row % 2, row % 3 % 2)
+    };
+    sandbox.write("log.csv", lines("time,click", 300, row));
+    sandbox.train_fm(LOG);
+    assert!(!sandbox.predict("log.csv").stderr.contains("UTC"));
+    sandbox.write("new.csv", "time\n2024-03-05T10:00:00Z\n");
+    assert_mentions(&sandbox.predict("new.csv").stderr, &["`time` has times at UTC+0"]);
+}
+
+#[test]
 fn a_date_counts_as_a_point_in_time() {
     let sandbox = Sandbox::new();
     let row = |row| {

@@ -135,6 +135,7 @@ impl Fitter<'_> {
             embedded,
             range: None,
             clock: None,
+            offsets: Vec::new(),
         }
     }
 
@@ -186,6 +187,8 @@ impl Fitter<'_> {
         let (style, moments) = column.moments(self.request.data.date_format.as_deref(), None)?;
         let trained = || self.tallies[&column.name].order.iter().filter_map(|&value| moments[value as usize]);
         let clock = trained().map(|moment| moment.offset).all_equal_value().ok().flatten();
+        let offsets =
+            trained().filter_map(|moment| moment.offset).filter(|_| clock.is_none()).unique().collect_vec();
         let sorted =
             self.sorted_sample(column, |value| moments[value].map_or(f64::NAN, |moment| moment.clock));
         let edges = quantile_edges(&sorted, self.request.columns.buckets);
@@ -197,6 +200,7 @@ impl Fitter<'_> {
         ];
         let field = |(part, transform)| FittedField {
             clock,
+            offsets: offsets.clone(),
             ..self.field(column, &format!(".{part}"), format!("timestamp ({part})"), transform)
         };
         Ok(parts.into_iter().flatten().map(field).collect())

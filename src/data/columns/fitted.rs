@@ -68,6 +68,9 @@ pub struct FittedField {
     /// The offset from UTC that all its times had. Times in another zone are moved to that clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock: Option<i32>,
+    /// The offsets that its times had, if there were several, as under daylight saving.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offsets: Vec<i32>,
 }
 
 /// How one cell becomes entries of a field. In all but `Categories`, slot 0 is for a missing value.

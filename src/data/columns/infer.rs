@@ -5,7 +5,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::kind::ColumnKind;
-use super::whole_numbers::{Observation, WholeNumbers, number_form};
+use super::whole_numbers::{Naming, Observation, WholeNumbers, number_form};
 use crate::data::draws::spread;
 use crate::data::read::cast::lists::{BRACKETS, bracketed};
 use crate::data::read::cast::numbers::{self, is_missing};
@@ -23,9 +23,12 @@ const SAMPLE_VALUES: usize = 2000;
 const SAMPLE_ROWS: usize = 100_000;
 /// Under such a name, a number that could be a time is one.
 const TIME_WORDS: [&str; 9] = ["time", "timestamp", "ts", "date", "datetime", "dt", "day", "hour", "at"];
-/// Under such a name, whole numbers keep their category even if they look like counts.
-const ID_WORDS: [&str; 11] =
-    ["id", "ids", "uid", "key", "code", "index", "zip", "postcode", "sku", "user", "item"];
+const ID_WORDS: [&str; 12] =
+    ["id", "ids", "uid", "key", "code", "index", "zip", "postcode", "sku", "user", "item", "number"];
+const AMOUNT_WORDS: [&str; 12] = [
+    "price", "amount", "cost", "revenue", "sales", "salary", "income", "balance", "total", "count", "bytes",
+    "duration",
+];
 /// A value with this many training rows counts as repeating.
 const REPEATS: u32 = 5;
 
@@ -74,6 +77,14 @@ impl Evidence<'_> {
         words.contains(&last_word(&self.column.name).as_str())
     }
 
+    fn naming(&self) -> Naming {
+        match (self.is_named(&ID_WORDS), self.is_named(&AMOUNT_WORDS)) {
+            (true, _) => Naming::Id,
+            (_, true) => Naming::Amount,
+            _ => Naming::Unknown,
+        }
+    }
+
     /// The share of training rows whose value repeats.
     fn repeat_share(&self) -> f64 {
         let repeating: u64 =
@@ -91,7 +102,7 @@ impl Evidence<'_> {
         // R writes a list of one as that one.
         let is_from_r = sample.iter().any(|text| text.starts_with("c(") && is_list(&text));
         let is_typed = self.column.values.iter().any(|series| series.dtype().is_list());
-        let has_several = sample.iter().any(|text| text.contains([',', ' ', '\'', '"']));
+        let has_several = sample.iter().any(|text| text.contains([',', ' ', '\'', '"']) || text == "[]");
         is_typed || is_from_r || (has_several && most(sample.iter().filter(is_list).count(), sample.len()))
     }
 
@@ -114,7 +125,10 @@ impl Evidence<'_> {
             return true;
         }
         if self.is_named(&TIME_WORDS) {
-            return [Style::Digits, Style::ShortDigits, Style::Unix, Style::Serial].iter().any(fits);
+            // A spreadsheet's day counts look like any amount near 40,000, such as a response time.
+            let are_days = self.is_named(&["date", "dt"]) || sample.iter().any(|text| text.contains('.'));
+            return [Style::Digits, Style::ShortDigits, Style::Unix].iter().any(fits)
+                || (are_days && fits(&Style::Serial));
         }
         // Without such a name, a number is a time only if all fall from 1990 to 2040, and over some weeks.
         let weeks = |style: &Style| {
@@ -123,9 +137,9 @@ impl Evidence<'_> {
             (first > 6.3e8 && last < 2.2e9).then(|| (last - first) / (7.0 * 86_400.0))
         };
         let are_whole = sample.iter().all(|text| category(text).bytes().all(|byte| byte.is_ascii_digit()));
-        let could_be_ids = self.is_named(&ID_WORDS)
+        let could_be_others = self.naming() != Naming::Unknown
             || (self.repeat_share() > 0.5 && !sample.iter().all(|text| is_on_the_minute(text)));
-        let is_unix = weeks(&Style::Unix) > Some(2.0) && !could_be_ids;
+        let is_unix = weeks(&Style::Unix) > Some(2.0) && !could_be_others;
         are_whole && sample.len() >= 20 && (weeks(&Style::Digits) > Some(5.0) || is_unix)
     }
 
@@ -139,6 +153,9 @@ impl Evidence<'_> {
         let mark = self.table.decimal_marks([name], self.data.decimal).map(|marks| marks[name]).ok();
         let numbers = self.column.lenient_numbers(mark.unwrap_or(Decimal::Point))?;
         let word_count = numbers.null_count();
+        if self.are_codes(numbers.iter().positions(|number| number.is_none())) {
+            return Ok(None);
+        }
         let numbers = numbers.iter().map(|number| number.unwrap_or(f64::NAN)).collect_vec();
         let finite = || numbers.iter().filter(|number| number.is_finite());
         let has_fractions = mark.is_none() || finite().any(|number| number.fract() != 0.0);
@@ -156,6 +173,14 @@ impl Evidence<'_> {
             return Ok(Some(self.categories()));
         }
         Ok(Some(self.whole_numbers(&numbers, observations)))
+    }
+
+    /// Whether values repeat, and many rows have one such as `4+` or `V45.81`. `words` are those that are no numbers.
+    fn are_codes(&self, words: impl Iterator<Item = usize>) -> bool {
+        let has_digit =
+            |value: &usize| self.column.text(*value).contains(|letter: char| letter.is_ascii_digit());
+        let rows: usize = words.filter(has_digit).map(|value| self.tally.counts[value] as usize).sum();
+        50 * rows > self.rows.len() && self.repeat_share() > 0.9
     }
 
     /// Some training rows that have a number, ascending.
@@ -195,17 +220,13 @@ impl Evidence<'_> {
                 .map(|(one, next)| next - one)
                 .collect(),
             repeats: REPEATS,
+            name: self.naming(),
         };
         // pandas gives these names to an index that had none.
         if ["index", "level_0", "level_1"].contains(&self.column.name.as_str()) && whole.counts_from_zero() {
             return ColumnKind::LeftOut("row index");
         }
-        match whole.kind() {
-            ColumnKind::Number(form) if self.is_named(&ID_WORDS) && self.repeat_share() >= 0.2 => {
-                ColumnKind::BothWays(form)
-            }
-            kind => kind,
-        }
+        whole.kind()
     }
 
     /// What parts a cell's values, if those values come up again in other cells.
@@ -231,7 +252,8 @@ impl Evidence<'_> {
             match separator {
                 '|' => uses > 1.0,
                 // Names and prose have spaces too, but many more words.
-                ' ' if are_ids() => uses > 2.0,
+                // A postcode has two parts.
+                ' ' if are_ids() => uses > 2.0 && (lengths_vary || items().count() > 2 * cells.len()),
                 ' ' => lengths_vary && 2 * items().unique().count() < cells.len() && uses > 10.0,
                 _ => uses > 2.0,
             }

@@ -30,6 +30,15 @@ pub struct WholeNumbers {
     pub steps: Vec<f64>,
     /// A value with this many rows counts as repeating.
     pub repeats: u32,
+    pub name: Naming,
+}
+
+/// What a column's name suggests. It settles only what the values leave open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    Id,
+    Amount,
+    Unknown,
 }
 
 /// The rows that have one number.
@@ -70,20 +79,23 @@ impl WholeNumbers {
             return if self.is_small_count() { ColumnKind::BothWays(NumberForm::Log) } else { as_ids };
         }
         // A row's position may well follow the label, but only in this file.
-        if self.share_of_steps(|step| step == 1.0) > 0.6 || (is_unique && self.are_serial()) {
+        if self.share_of_steps(|step| step == 1.0) > 0.6
+            || (is_unique && self.name != Naming::Amount && self.are_serial())
+        {
             return as_ids;
         }
         let is_count = self.is_count();
         let form = if is_count { NumberForm::LogSquared } else { number_form(&self.observations) };
         let are_amounts = is_count || self.are_signed() || (self.fill() < 0.9 && self.smoothness() >= 0.7);
-        if are_amounts || (!repeats && self.has_one_hump()) {
-            let keeps_category = repeats && self.values_have_own_effects();
+        if are_amounts || (!repeats && (self.has_one_hump() || self.name == Naming::Amount)) {
+            let keeps_category = repeats && (self.name == Naming::Id || self.values_have_own_effects());
             return if keeps_category { ColumnKind::BothWays(form) } else { ColumnKind::Number(form) };
         }
         match (self.could_be_amounts() || self.labels_follow_order(), repeats) {
             (true, true) => ColumnKind::BothWays(form),
-            (true, false) => ColumnKind::Number(form),
-            (false, _) => as_ids,
+            // Ids that were handed out in order follow the label as well, but only in this file.
+            (true, false) if self.name != Naming::Id => ColumnKind::Number(form),
+            _ => as_ids,
         }
     }
 

@@ -88,7 +88,7 @@ fn bucket(edges: &[f64], number: f64) -> u32 {
 fn may_hold_brackets(vocabulary: &Vocabulary) -> bool {
     match vocabulary {
         Vocabulary::Listed(values) => {
-            values.iter().any(|value| value.contains(['[', '{']) || NULL_WORDS.contains(&value))
+            values.iter().any(|value| value.contains(['[', '{', '(']) || NULL_WORDS.contains(&value))
         }
         Vocabulary::Hashed(_) => true,
     }

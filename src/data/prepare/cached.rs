@@ -22,7 +22,7 @@ use crate::data::spec::{Format, Request};
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 8;
+const ENCODING_VERSION: u32 = 9;
 const INSPECTION_FILE: &str = "inspection.json";
 
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::roles;
 use super::training_table::missing_words;
 use crate::data::columns::encoder::{Encoder, Features};
-use crate::data::columns::fitted::{TableColumns, Transform};
+use crate::data::columns::fitted::{FittedField, TableColumns, Transform};
 use crate::data::columns::sparse::SparseColumns;
 use crate::data::disk::cache;
 use crate::data::encoded::dataset::{ColumnSummary, Rows};
@@ -74,6 +74,7 @@ impl Encoder {
         let (summaries, warnings) = encoder.coverage(&examples, "these rows")?;
         notes.extend(warnings);
         notes.extend(doubt_about_clock(columns, &table));
+        notes.extend(columns.fields.iter().filter_map(|field| other_zone(field, &table)));
 
         let values = self.row_values(columns, &table, decimal)?;
         let folder = cache::scratch()?;
@@ -104,6 +105,20 @@ impl Encoder {
         values.groups = column(&columns.roles.group).map(roles::groups).transpose()?;
         Ok(values)
     }
+}
+
+/// Training times with several offsets name no one clock to convert new ones to.
+fn other_zone(field: &FittedField, table: &LoadedTable) -> Option<String> {
+    let (Transform::Hour(style), [_, ..]) = (&field.transform, &field.offsets[..]) else { return None };
+    let (_, moments) = table.columns[&field.column].moments(None, Some(style)).ok()?;
+    let offset =
+        moments.iter().filter_map(|moment| (*moment)?.offset).find(|own| !field.offsets.contains(own))?;
+    Some(format!(
+        "Warning: `{}` has times at UTC{:+}, which training did not. Their hours are read as written; give them in the \
+         training times' zone.",
+        field.column,
+        f64::from(offset) / 3600.0
+    ))
 }
 
 /// A model of format 1 does not record whether its Parquet file had zoned times, which it read in UTC, or text.

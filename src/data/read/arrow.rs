@@ -100,7 +100,8 @@ impl ArrowFile {
     }
 
     fn failure(&self, positions: &[usize]) -> String {
-        let format = if matches!(self.layout, Layout::Parquet(_)) { "Parquet" } else { "Feather; save it as Parquet" };
+        let format =
+            if matches!(self.layout, Layout::Parquet(_)) { "Parquet" } else { "Feather; save it as Parquet" };
         let failing = positions.iter().find(|&&position| guarded(|| self.read(&[position])).is_err());
         let column = failing.and_then(|&position| self.schema.get_at_index(position));
         let part = column.map(|(name, _)| format!("column `{}` of ", excerpt(name))).unwrap_or_default();

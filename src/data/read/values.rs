@@ -194,6 +194,10 @@ fn fixed_codes(
         DataType::Float64 => {
             batch.f64()?.iter().map(|number| number.map(f64::to_bits)).enumerate().map(code).collect()
         }
+        DataType::Decimal(..) => {
+            let hash = |digits: i128| xxhash_rust::xxh3::xxh3_64(&digits.to_le_bytes());
+            batch.decimal()?.physical().iter().map(|digits| digits.map(hash)).enumerate().map(code).collect()
+        }
         DataType::UInt64 => batch.u64()?.iter().enumerate().map(code).collect(),
         _ => {
             let integers = batch.to_physical_repr().cast(&DataType::Int64)?;
@@ -224,7 +228,8 @@ fn simplified(series: &Series) -> PolarsResult<Option<Series>> {
         // Through its shortest decimal, 0.1 is the number that a text file has, and not 0.10000000149.
         Float16 | Float32 => return simplified(&series.cast(&Float32)?.cast(&String)?.cast(&Float64)?),
         Decimal(_, 0) | Categorical(..) | Enum(..) | Time | Null => series.cast(&String)?,
-        Decimal(..) => series.cast(&String)?.cast(&Float64)?,
+        // As a float, 9.50 would not be the category that a text file has.
+        Decimal(..) => series.clone(),
         Binary => series
             .binary()?
             .iter()

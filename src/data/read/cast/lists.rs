@@ -18,6 +18,10 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,][^,]*"#).expect("a valid pattern")
 });
 
+/// NumPy 2 writes `np.int64(1)` for 1.
+static NUMPY_SCALAR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^np\.\w+\((.*)\)$").expect("a valid pattern"));
+
 /// List `i` has the items up to `ends[i]`.
 #[derive(Default)]
 pub struct Lists {
@@ -46,7 +50,7 @@ impl Lists {
         let items: &Utf8ViewArray = lists.values().as_any().downcast_ref().expect("the items are text");
         for (index, is_there) in lists.iter().map(|list| list.is_some()).enumerate() {
             let cell = cells.as_ref().and_then(|cells| cells.get(index)).filter(|_| !is_verbatim);
-            let is_null = !is_there || cell.is_some_and(|cell| NULL_WORDS.contains(&cell));
+            let is_null = !is_there || cell.is_some_and(is_empty);
             match cell.and_then(|cell| bracketed(cell, separator == BRACKETS)) {
                 Some(inner) => bracketed_items(inner).for_each(|item| self.push(&item)),
                 None if is_null => {}
@@ -67,6 +71,10 @@ impl Lists {
     }
 }
 
+fn is_empty(cell: &str) -> bool {
+    NULL_WORDS.contains(&cell) || ["character(0)", "integer(0)", "numeric(0)"].contains(&cell)
+}
+
 /// What lies between a list's brackets. Where lists are not expected, `[draft]` is a plain value.
 pub fn bracketed(cell: &str, is_expected: bool) -> Option<&str> {
     let between = |(open, close): (&str, &str)| cell.strip_prefix(open)?.strip_suffix(close);
@@ -84,6 +92,7 @@ fn is_numeral(text: &str) -> bool {
 fn bracketed_items(inner: &str) -> impl Iterator<Item = Cow<'_, str>> {
     ITEM.find_iter(inner).flat_map(|found| {
         let item = found.as_str();
+        let item = NUMPY_SCALAR.captures(item).map_or(item, |parts| parts.extract::<1>().1[0]);
         // NumPy has spaces in place of commas.
         if item.split_whitespace().all(is_numeral) {
             return Either::Left(item.split_whitespace().map(|number| number.trim_end_matches('.').into()));
@@ -120,6 +129,8 @@ mod tests {
         for cell in ["[1, 20]", "[ 1 20]", "{1,20}", "c(1, 20)", "1|20", " 1 | | 20"] {
             assert_eq!(items(cell, "|"), ["1", "20"], "{cell}");
         }
+        assert_eq!(items("[np.int64(1), np.str_('a')]", BRACKETS), ["1", "a"]);
+        assert!(items("character(0)", BRACKETS).is_empty());
         assert_eq!(items("(no genres listed)", "|"), ["(no genres listed)"]);
         assert!(items("[]", "|").is_empty() && items("NA", BRACKETS).is_empty());
     }

@@ -27,6 +27,9 @@ pub fn numbers(values: &Series, mark: Decimal) -> PolarsResult<Float64Chunked> {
     if values.dtype().is_primitive_numeric() {
         return values.cast(&DataType::Float64)?.f64()?.fill_null_with_values(f64::NAN);
     }
+    if values.dtype().is_decimal() {
+        return numbers(&values.cast(&DataType::String)?, Decimal::Point);
+    }
     let texts = texts(values)?;
     if mark == Decimal::Point && values.dtype().is_string() {
         let plain = values.cast(&DataType::Float64)?;
