@@ -10,6 +10,9 @@ build: setup
 
 test: setup
 	cargo test --release --locked
+ifneq ($(REPRO_DATA),)
+	cargo test --release --locked --test cli real_data -- --ignored
+endif
 
 setup:
 	@sh scripts/setup.sh

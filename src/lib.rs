@@ -28,6 +28,7 @@ pub mod models;
 pub mod ops;
 #[doc(hidden)]
 pub mod report;
+mod spreadsheet;
 mod suggest;
 #[doc(hidden)]
 pub mod sweep;

@@ -64,8 +64,11 @@ impl Case {
         }
         (batch.labels, batch.weights) = (vec![0.0; rows], vec![1.0; rows]);
         batch.number_features((rows * n) as u32);
-        let tensor =
-            store.tensors().next().expect("one table").1.view([rows as i64, n as i64, k as i64]).copy();
+        let tensor = store.parameters().next().expect("one table").1.to_tensor().view([
+            rows as i64,
+            n as i64,
+            k as i64,
+        ]);
         let pairs = Tensor::triu_indices(n as i64, n as i64, 1, (Kind::Int64, Device::Cpu));
         Self {
             rows,
@@ -110,7 +113,7 @@ impl Case {
                     &rates(1.0),
                     0,
                 );
-                let after = self.store.tensors().next().expect("one table").1;
+                let after = self.store.parameters().next().expect("one table").1.to_tensor();
                 [to_vec(&pooled), to_vec(&(self.tensor.view_as(&after) - after))]
             }
         }

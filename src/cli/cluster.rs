@@ -2,24 +2,27 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::run::{RunArguments, conclude, train};
+use super::run::{RunArguments, conclude, save_run, train};
 use super::{note, show};
-use crate::data::{self, Schema, Summary, Task};
-use crate::experiment::{Experiment, with_prerequisites};
+use crate::data::{self, Dataset, Schema, Summary, Task};
+use crate::experiment::{Experiment, PlannedTrial, with_prerequisites};
 use crate::files::Versioned;
 use crate::models::Registry;
-use crate::sweep::slurm::{self, Submission};
+use crate::sweep::slurm::{self, Queueing, Submission};
 use crate::sweep::{Access, Ending, Folder, Ledger, Run, State};
+use crate::train::footprint;
 
 fn submission(
     experiment: &Experiment,
     arguments: &RunArguments,
     ledger: &Ledger,
     wanted: Vec<bool>,
+    seconds: &[f64],
 ) -> Result<Submission> {
     Ok(Submission {
         results: std::path::absolute(ledger.folder.root())?,
@@ -27,19 +30,40 @@ fn submission(
         request: experiment.request.clone(),
         machine: arguments.options.machine(),
         check: arguments.check,
-        stages: slurm::stages(ledger, &wanted),
+        stages: slurm::packed(&slurm::stages(ledger, &wanted), seconds, usize::MAX),
         wanted,
     })
 }
 
-fn sbatch_options(arguments: &RunArguments) -> Result<Vec<String>> {
+pub fn sbatch_options(arguments: &RunArguments) -> Result<Vec<String>> {
     let split = |options: &String| {
         shlex::split(options).with_context(|| format!("--sbatch {options}: a quote is not closed"))
     };
-    arguments.options.sbatch.iter().map(split).flatten_ok().collect()
+    let options: Vec<String> = arguments.options.sbatch.iter().map(split).flatten_ok().try_collect()?;
+    slurm::check_options(&options).map(|()| options)
 }
 
-/// Shows the scripts. The data is not read, and is taken to be that of the folder's last run.
+fn queueing(arguments: &RunArguments, array_limit: usize) -> Result<Queueing> {
+    let max_running = arguments.options.max_running.map(usize::from);
+    Ok(Queueing { array_limit, max_running, options: sbatch_options(arguments)? })
+}
+
+/// Whether these trials are in the queue already. Fails if others for this folder are.
+pub fn is_queued(folder: &Folder, run: &Run, wanted: &[bool]) -> Result<bool> {
+    let Some((earlier, jobs)) = slurm::queued(folder)? else { return Ok(false) };
+    let jobs = jobs.iter().join(" ");
+    ensure!(
+        (&earlier.run.trials, &earlier.run.data_fingerprint, &earlier.wanted[..])
+            == (&run.trials, &run.data_fingerprint, wanted),
+        "other trials are queued for {}; wait for them, end them with `scancel {jobs}`, or choose another --out",
+        folder.root().display()
+    );
+    show(&format!("These trials are queued already, as jobs {jobs}"));
+    Ok(true)
+}
+
+/// Shows the scripts. The data is not read: it is taken to be that of the folder's last run, and each trial
+/// to be long enough for a task of its own.
 pub fn preview(
     experiment: &Experiment,
     arguments: &RunArguments,
@@ -61,9 +85,10 @@ pub fn preview(
     });
     let run = super::run::describe_run(experiment, arguments, (&schema, &data, &fingerprint));
     let ledger = Ledger::new(folder, &run, vec![true; wanted.len()]);
-    let limit = slurm::array_limit().unwrap_or(slurm::USUAL_ARRAY_LIMIT);
-    let options = shlex::try_join(sbatch_options(arguments)?.iter().map(String::as_str))?;
-    for script in submission(experiment, arguments, &ledger, wanted)?.scripts(limit)? {
+    let queueing = queueing(arguments, slurm::array_limit().unwrap_or(slurm::USUAL_ARRAY_LIMIT))?;
+    let options = shlex::try_join(queueing.options.iter().map(String::as_str))?;
+    let seconds = vec![f64::MAX; wanted.len()];
+    for script in submission(experiment, arguments, &ledger, wanted, &seconds)?.scripts(&queueing)? {
         let order = if script.stage == 0 { String::new() } else { format!(", after stage {}", script.stage) };
         show(&format!(
             "\n# stage {}{order}: sbatch {options} {}\n{}",
@@ -76,6 +101,8 @@ pub fn preview(
 }
 
 pub fn submit(
+    registry: &Registry,
+    data: &Dataset,
     experiment: &Experiment,
     arguments: &RunArguments,
     ledger: &Ledger,
@@ -87,9 +114,16 @@ pub fn submit(
         .zip(&wanted)
         .filter(|(state, wanted)| **wanted && **state != State::Done)
         .count();
-    let submission = submission(experiment, arguments, ledger, wanted)?;
-    let jobs = submission.submit(&submission.scripts(slurm::array_limit()?)?, &sbatch_options(arguments)?)?;
-    show(&format!("Submitted {missing} trials and their report as jobs {}", jobs.join(" ")));
+    let engine = arguments.options.machine().engine();
+    // A repeat's settings are not known yet.
+    let estimate = |plan: &PlannedTrial| {
+        let size = footprint(registry, data, plan.setup(), engine).ok().filter(|_| plan.best_of.is_empty());
+        size.map_or(f64::from(u32::MAX), |size| size.seconds(data.train.len()))
+    };
+    let seconds = ledger.run.trials.iter().map(estimate).collect_vec();
+    let mut submission = submission(experiment, arguments, ledger, wanted, &seconds)?;
+    let jobs = submission.submit(&seconds, &queueing(arguments, slurm::array_limit()?)?)?;
+    show(&format!("Submitted {missing} trials and their report as jobs {}", jobs.iter().join(" ")));
     show(&format!(
         "Logs: {}\nReport, when the last job ends: {}",
         submission.folder()?.display(),
@@ -98,7 +132,7 @@ pub fn submit(
     Ok(ExitCode::SUCCESS)
 }
 
-/// Trains one trial as far as it can go, or writes the report. A requeued job may do either twice.
+/// Trains a task's trials as far as they can go, or writes the report. A requeued job may do either twice.
 pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<ExitCode> {
     let Submission { results, run, request, machine, wanted, check, stages } = Submission::load(path)?;
     let (folder, prepared) = (Folder::new(&results), data::prepare(&request, &note)?);
@@ -108,16 +142,46 @@ pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<Exi
     );
     let mut own = vec![false; run.trials.len()];
     let Some(task) = task else {
-        let _lock = folder.lock(Access::Exclusive)?;
-        run.save(&folder.run_file())?;
+        let _lock = wait_for_lock(&folder, Access::Exclusive)?;
+        save_run(&folder, &run)?;
         // Nothing new is trained here; only best weights that an earlier plan removed are made again.
         let mut ledger = Ledger::new(&folder, &run, vec![true; own.len()]);
         let ending = train(registry, &prepared, &machine, &mut ledger, &own, Access::Exclusive)?;
         return conclude(&folder, &wanted, ending, check);
     };
-    own[*stages.iter().flatten().nth(task).context("there is no such task")?] = true;
-    let _lock = folder.lock(Access::Shared)?;
+    let places = stages.iter().flatten().nth(task).context("there is no such task")?;
+    places.iter().for_each(|&place| own[place] = true);
+    let _lock = wait_for_lock(&folder, Access::Shared)?;
     let mut ledger = Ledger::new(&folder, &run, with_prerequisites(&run.trials, own.clone()));
     let ending = train(registry, &prepared, &machine, &mut ledger, &own, Access::Shared)?;
-    Ok(if ending == Ending::Complete { ExitCode::SUCCESS } else { ExitCode::from(130) })
+    if ending == Ending::Interrupted {
+        return Ok(ExitCode::from(130));
+    }
+    let held_up = places.iter().filter_map(|&place| missing_prerequisite(&ledger, place)).collect_vec();
+    held_up.iter().for_each(|cause| note(cause));
+    Ok(if held_up.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(3) })
+}
+
+fn missing_prerequisite(ledger: &Ledger, place: usize) -> Option<String> {
+    let plans = &ledger.run.trials;
+    let other = plans[place].waits_for().find(|&other| ledger.states[other] != State::Done)?;
+    Some(format!(
+        "error: {} needs {}, which has not finished; see that task's log, and submit the sweep again",
+        plans[place].label(),
+        plans[other].label()
+    ))
+}
+
+fn wait_for_lock(folder: &Folder, access: Access) -> Result<std::fs::File> {
+    let mut lock = folder.try_lock(access)?;
+    if lock.is_none() {
+        note(&format!("Waiting, since another run is using {}", folder.root().display()));
+    }
+    loop {
+        if let Some(lock) = lock {
+            return Ok(lock);
+        }
+        std::thread::sleep(Duration::from_millis(500));
+        lock = folder.try_lock(access)?;
+    }
 }

@@ -1,7 +1,7 @@
 //! `repro explain`.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -9,17 +9,21 @@ use itertools::Itertools;
 
 use super::trained::{ModelArguments, RowArguments, Trained};
 use super::{note, show};
-use crate::data::{Rows, Slot};
+use crate::data::{Rows, Slot, spread};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
 use crate::report::terminal;
-use crate::report::text::{counted, for_spreadsheet};
+use crate::report::text::counted;
+use crate::spreadsheet::quoted;
 use crate::train::{Explainer, Interaction};
 
 /// A row's work grows with the cube of its entries.
 const MOST_ENTRIES: usize = 300;
 /// About how many entries are scored at a time.
 const BATCH_ENTRIES: usize = 1 << 20;
+/// Strengths are measured on this many rows at most, and on fewer where rows are long.
+const STRENGTH_ROWS: usize = 4000;
+const STRENGTH_ENTRIES: usize = 1 << 25;
 const PAIRS_SHOWN: usize = 15;
 
 /// Show what each pair of columns adds to a model's scores
@@ -38,13 +42,15 @@ pub struct ExplainArguments {
 }
 
 /// For each pair, the sums of its contribution, of that without its sign, and of its attention.
-#[derive(Default)]
-struct Totals(BTreeMap<[u32; 2], [f64; 3]>);
+struct Totals {
+    sums: BTreeMap<[u32; 2], [f64; 3]>,
+    strengths: HashMap<[u32; 2], f64>,
+}
 
 impl Totals {
     fn add(&mut self, one: &Interaction) {
         let terms = [one.contribution, one.contribution.abs(), one.attention.unwrap_or(0.0)];
-        self.0
+        self.sums
             .entry(one.pair)
             .or_default()
             .iter_mut()
@@ -59,12 +65,26 @@ impl Totals {
         let columns = ["column_a", "column_b"]
             .map(Column::text)
             .into_iter()
-            .chain(measures.iter().map(Column::numeric));
+            .chain(measures.iter().chain(&["strength"]).map(Column::numeric));
         let line = |(pair, sums): (&[u32; 2], &[f64; 3])| {
             let means = sums[..measures.len()].iter().map(|sum| Cell::number(sum / rows as f64, 4));
-            pair.iter().map(|&unit| Cell::text(&names[unit as usize])).chain(means).collect()
+            let strength =
+                self.strengths.get(pair).map(|&strength| Cell::number(strength, 4)).unwrap_or_default();
+            pair.iter()
+                .map(|&unit| Cell::text(&names[unit as usize]))
+                .chain(means)
+                .chain([strength])
+                .collect()
         };
-        let lines = self.0.iter().sorted_by(|a, b| b.1[1].total_cmp(&a.1[1])).map(line).collect();
+        let rank = |(pair, sums): &(&[u32; 2], &[f64; 3])| {
+            (self.strengths.get(*pair).copied().unwrap_or(0.0), sums[1])
+        };
+        let lines = self
+            .sums
+            .iter()
+            .sorted_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(Ordering::Equal))
+            .map(line)
+            .collect();
         Table::new(
             "means",
             &format!("The strongest pairs, over {}", counted(rows, "row")),
@@ -84,20 +104,35 @@ fn unit_names(trained: &Trained) -> Vec<String> {
     }
 }
 
-fn batches(rows: &Rows) -> Result<impl Iterator<Item = Range<usize>>> {
+/// The entries of the longest row.
+fn width(rows: &Rows) -> Result<usize> {
     let (widest, row) =
         (0..rows.len()).map(|row| (rows.entries(row).len(), row + 1)).max().unwrap_or_default();
     ensure!(
         widest <= MOST_ENTRIES,
         "row {row} has {widest} values, and `explain` takes at most {MOST_ENTRIES}"
     );
-    let (size, count) = ((2 * BATCH_ENTRIES / widest.max(2).pow(3)).max(1), rows.len());
-    Ok((0..count).step_by(size).map(move |first| first..count.min(first + size)))
+    Ok(widest.max(2))
+}
+
+fn batch_size(width: usize) -> usize {
+    (2 * BATCH_ENTRIES / width.pow(3)).max(1)
+}
+
+/// Each pair's mean absolute contrast with another row, over a sample. One row has no other.
+fn strengths(explainer: &Explainer, rows: usize, width: usize) -> HashMap<[u32; 2], f64> {
+    // Attention makes each score cost the square of the width.
+    let cost = width.pow(3) * if explainer.has_attention() { width.div_ceil(4) } else { 1 };
+    let wanted = if rows > 1 { (STRENGTH_ENTRIES / cost).min(STRENGTH_ROWS) } else { 0 };
+    let (sample, mut strengths) = (spread(rows, wanted).collect_vec(), HashMap::new());
+    for one in sample.chunks(batch_size(width)).flat_map(|batch| explainer.contrast(batch.iter().copied())) {
+        *strengths.entry(one.pair).or_default() += f64::from(one.contribution.abs()) / sample.len() as f64;
+    }
+    strengths
 }
 
 pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> {
-    arguments.model.protect(&arguments.rows.data)?;
-    let trained = arguments.model.load(true)?;
+    let trained = arguments.model.load(Some(&arguments.rows), true)?;
     let has_pairs = trained.weights.tensors.contains_key("embeddings");
     ensure!(
         has_pairs,
@@ -105,25 +140,32 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
         trained.plan.model
     );
     let (encoded, predictor) = (trained.encode(&arguments.rows)?, trained.predictor(registry)?);
-    let explainer =
-        Explainer::new(&predictor, &trained.results.run.schema, &trained.plan.kind, &trained.weights);
+    let explainer = Explainer::new(
+        &predictor,
+        &trained.results.run.schema,
+        &encoded.rows,
+        &trained.plan.kind,
+        &trained.weights,
+    );
     let (rows, names, has_attention) = (&encoded.rows, unit_names(&trained), explainer.has_attention());
-    let mut interactions = batches(rows)?.flat_map(|batch| explainer.explain(rows, batch));
-    let mut totals = Totals::default();
+    let (width, count) = (width(rows)?, rows.len());
+    let batches =
+        (0..count).step_by(batch_size(width)).map(|first| first..count.min(first + batch_size(width)));
+    let mut interactions = batches.flat_map(|batch| explainer.explain(batch));
+    let mut totals = Totals { sums: BTreeMap::new(), strengths: strengths(&explainer, count, width) };
 
     if arguments.means {
         interactions.for_each(|one| totals.add(&one));
         let table = totals.table(rows.len(), &names, has_attention);
-        let text = |cell: &Cell| {
-            cell.number.map_or_else(|| for_spreadsheet(&cell.text), |mean| (mean as f32).to_string())
-        };
-        return arguments.model.write_csv(|csv| {
+        let text =
+            |cell: &Cell| cell.number.map_or_else(|| quoted(&cell.text), |mean| (mean as f32).to_string());
+        return arguments.model.output.write_csv(|csv| {
             csv.write_record(table.columns.iter().map(|column| &column.title))?;
             table.rows.iter().try_for_each(|cells| csv.write_record(cells.iter().map(text)))
         });
     }
-    let safe = names.iter().map(|name| for_spreadsheet(name)).collect_vec();
-    arguments.model.write_csv(|csv| {
+    let safe = names.iter().map(|name| quoted(name)).collect_vec();
+    arguments.model.output.write_csv(|csv| {
         csv.write_record(
             &["row", "column_a", "column_b", "contribution", "attention"][..4 + usize::from(has_attention)],
         )?;
@@ -136,7 +178,7 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
     if interactions.next().is_none() {
         let mut table = totals.table(rows.len(), &names, has_attention);
         table.rows.truncate(PAIRS_SHOWN);
-        (if arguments.model.output.is_some() { show } else { note })(&terminal::table(&table));
+        (if arguments.model.output.path.is_some() { show } else { note })(&terminal::table(&table));
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ mod data;
 mod explain;
 mod export;
 mod init;
+mod output;
 mod predict;
 mod progress;
 mod report;
@@ -22,6 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::models::Registry;
+use crate::report::text::for_terminal;
 
 /// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM and AFM.
 #[derive(Parser)]
@@ -97,10 +99,10 @@ fn completions(shell: Shell) -> String {
 
 /// Prints a result. A reader that has gone, such as `head`, is no reason to fail.
 fn show(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    let _ = writeln!(std::io::stdout(), "{}", for_terminal(text.trim_end()));
 }
 
 /// Prints progress or a warning.
 fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", text.trim_end());
+    let _ = writeln!(std::io::stderr(), "{}", for_terminal(text.trim_end()));
 }

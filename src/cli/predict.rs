@@ -23,15 +23,14 @@ pub struct PredictArguments {
 }
 
 pub fn execute(registry: &Registry, arguments: &PredictArguments) -> Result<()> {
-    arguments.model.protect(&arguments.rows.data)?;
-    let trained = arguments.model.load(false)?;
+    let trained = arguments.model.load(Some(&arguments.rows), false)?;
     let encoded = trained.encode(&arguments.rows)?;
     let scores = trained.predictor(registry)?.scores(&encoded.rows);
     if let Some(row) = scores.iter().position(|score| !score.is_finite()) {
         bail!("{}: the values of row {} are too large for the model to score", arguments.rows.data, row + 1);
     }
     let (task, clip) = (trained.results.run.schema.task, trained.results.clip(&trained.plan));
-    arguments.model.write_csv(|csv| {
+    arguments.model.output.write_csv(|csv| {
         csv.write_record(["prediction"])?;
         scores.iter().try_for_each(|&score| csv.serialize(prediction(task, score, clip)))
     })?;

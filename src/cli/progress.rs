@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
 use super::note;
+use crate::report::text::plain;
 use crate::sweep::Event;
 use crate::train::{Metric, Outcome, Status};
 
@@ -74,7 +75,7 @@ impl Progress {
                     seat,
                     Running {
                         bar,
-                        label: trials[0].label() + &others,
+                        label: plain(&trials[0].label()) + &others,
                         work,
                         limit: trials[0].epochs(),
                         epochs: 0.0,

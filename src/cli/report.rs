@@ -1,6 +1,6 @@
 //! `repro report`: redraw from stored results, and set several runs side by side.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -9,9 +9,10 @@ use itertools::Itertools;
 use super::{note, show};
 use crate::experiment::outputs::Outputs;
 use crate::experiment::shipped;
+use crate::experiment::source::Source;
 use crate::files::Versioned;
 use crate::report::{self, Report, side_by_side};
-use crate::sweep::{Access, Folder, Results};
+use crate::sweep::{Access, Folder, Results, Run};
 
 /// Redraw a report without training, also during a run; or set several runs side by side
 #[derive(Args, Debug)]
@@ -25,7 +26,8 @@ pub struct ReportArguments {
     /// Where to write the runs side by side [default, for several: results/side-by-side]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Take the title, tables, figures, claims and notes from this experiment file from now on
+    /// Take the title, tables, figures, claims and notes from this experiment file. With one folder and no
+    /// --out, they are kept from now on
     #[arg(long, value_name = "FILE")]
     declare: Option<PathBuf>,
     /// Override a key of that file with a TOML value
@@ -43,36 +45,40 @@ pub fn execute(arguments: &ReportArguments) -> Result<()> {
             folder.root().display()
         );
     }
-    if let Some(file) = &arguments.declare {
-        runs.iter_mut().try_for_each(|results| declare(results, file, &arguments.set))?;
-    }
-    let out = match (&arguments.out, runs.as_slice()) {
-        (None, [results]) => {
-            present(&report::write(results)?, &results.folder);
-            return Ok(());
+    let source = arguments.declare.as_ref().map(|file| shipped::open(file, &arguments.set)).transpose()?;
+    if let (None, [results]) = (&arguments.out, runs.as_mut_slice()) {
+        if let Some(source) = &source {
+            let _lock = results.folder.lock(Access::Exclusive)?;
+            declare(&mut results.run, source)?;
+            results.run.save(&results.folder.run_file())?;
         }
-        (out, _) => Folder::new(out.as_deref().unwrap_or("results/side-by-side".as_ref())),
-    };
+        present(&report::write(results)?, &results.folder);
+        return Ok(());
+    }
+    let out = Folder::new(arguments.out.as_deref().unwrap_or("results/side-by-side".as_ref()));
     ensure!(
         !out.run_file().exists(),
         "{} holds a run's own report; choose another --out",
         out.root().display()
     );
-    runs.iter().try_for_each(|results| report::write(results).map(drop))?;
+    if let Some(source) = &source {
+        runs.iter_mut().try_for_each(|results| declare(&mut results.run, source))?;
+    }
+    let title: Option<String> = source.as_ref().and_then(|source| source.typed(&["title"]));
 
     let short = folders.iter().map(|folder| Some(folder.file_name()?.display().to_string()));
     let short = short.collect::<Option<Vec<_>>>().filter(|names| names.iter().all_unique());
     let names = short.unwrap_or_else(|| folders.iter().map(|folder| folder.display().to_string()).collect());
-    present(&side_by_side::write(&names.into_iter().zip(runs).collect_vec(), &out)?, &out);
+    let runs = names.into_iter().zip(runs).collect_vec();
+    present(&side_by_side::write(&runs, title.as_deref(), source.is_some(), &out)?, &out);
     Ok(())
 }
 
-fn declare(Results { folder, run, .. }: &mut Results, file: &Path, overrides: &[String]) -> Result<()> {
-    let (source, _lock) = (shipped::open(file, overrides)?, folder.lock(Access::Exclusive)?);
+fn declare(run: &mut Run, source: &Source) -> Result<()> {
     let title = source.typed(&["title"]);
-    Outputs::replace(&mut run.experiment, &source, &run.trials)?;
+    Outputs::replace(&mut run.experiment, source, &run.trials)?;
     run.title = title.unwrap_or(run.title.clone());
-    run.save(&folder.run_file())
+    Ok(())
 }
 
 pub(super) fn present(report: &Report, folder: &Folder) {

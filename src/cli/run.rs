@@ -14,10 +14,9 @@ use super::{cluster, note, show, signals};
 use crate::data::{self, Dataset, Prepared, Schema, Summary};
 
 use crate::experiment::{Experiment, PlannedTrial, shipped, show_value, with_prerequisites};
-use crate::files::{OtherFormat, Versioned};
 use crate::models::Registry;
 use crate::report;
-use crate::sweep::{Access, Devices, Ending, Folder, Ledger, Machine, Results, Run, Sweep};
+use crate::sweep::{Access, Devices, Ending, Folder, Ledger, Machine, RUN_FILES, Results, Run, Sweep};
 use crate::train::Status;
 
 /// Train an experiment file's trials, and write their report
@@ -80,6 +79,9 @@ pub struct RunOptions {
         help_heading = "Cluster"
     )]
     pub sbatch: Vec<String>,
+    /// The most Slurm tasks to run at once [default: as many as the cluster starts]
+    #[arg(long, value_name = "N", requires = "slurm", help_heading = "Cluster")]
+    pub max_running: Option<NonZeroUsize>,
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -142,6 +144,7 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
         }
         return Ok(ExitCode::SUCCESS);
     }
+    cluster::sbatch_options(arguments)?;
     note(&headline);
 
     // A cluster's nodes are not this machine, so their GPUs and memory cannot be checked here.
@@ -154,25 +157,37 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
         note(&report::terminal::table(&super::data::summary_table(summary)));
     }
     let vectors = experiment.vectors(&prepared, &note)?;
-    let run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
-    folder.claim(&["run.json", "trials.csv", "report.html", "report.md"])?;
-    let lock = folder.lock(Access::Exclusive)?;
-    if let Some(error) = Run::load(&folder.run_file()).err().filter(anyhow::Error::is::<OtherFormat>) {
-        return Err(error);
+    let mut run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
+    folder.stored_run()?;
+    folder.require_apart_from(&prepared.sources)?;
+    folder.claim(&RUN_FILES)?;
+    if options.slurm && cluster::is_queued(&folder, &run, &wanted)? {
+        return Ok(ExitCode::SUCCESS);
     }
-    folder.keep_data(&prepared)?;
+    let _lock = folder.lock(Access::Exclusive)?;
+    run.test_rows = folder.keep_data(&prepared)?;
+    run.inputs = folder.paths_to(&[prepared.sources.clone(), experiment.files()].concat());
     vectors
         .into_iter()
         .try_for_each(|(checksum, weights)| weights.save(&folder.vectors_file(checksum, schema)))?;
-    run.save(&folder.run_file())?;
+    save_run(&folder, &run)?;
     let mut ledger = Ledger::new(&folder, &run, vec![true; wanted.len()]);
     ledger.retry_crashed();
     if options.slurm {
-        drop(lock);
-        return cluster::submit(&experiment, arguments, &ledger, wanted);
+        return cluster::submit(registry, &prepared.dataset, &experiment, arguments, &ledger, wanted);
     }
     let ending = train(registry, &prepared, &machine, &mut ledger, &wanted, Access::Exclusive)?;
     conclude(&folder, &wanted, ending, arguments.check)
+}
+
+pub(super) fn save_run(folder: &Folder, run: &Run) -> Result<()> {
+    if let Some(aside) = folder.save_run(run)? {
+        note(&format!(
+            "The folder's last run had other data. Its models are kept, and open as {}",
+            aside.display()
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn describe_run(
@@ -190,6 +205,8 @@ pub(super) fn describe_run(
         schema: schema.clone(),
         data: data.clone(),
         data_fingerprint: fingerprint.to_owned(),
+        test_rows: Default::default(),
+        inputs: Vec::new(),
         environment: arguments.options.machine().environment(),
         trials: experiment.trials.clone(),
     }

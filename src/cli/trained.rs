@@ -1,22 +1,21 @@
-//! What `predict`, `explain` and `export` share: a model from a results folder, new rows, and CSV output.
+//! What `predict`, `explain` and `export` share: a model from a results folder, and new rows.
 
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use itertools::Itertools;
 
 use super::data::request_with;
 use super::note;
-use crate::data::{ColumnSummary, Encoded, Encoder};
-use crate::experiment::PlannedTrial;
+use super::output::Output;
+use crate::data::{ColumnSummary, Encoded, Encoder, Request};
 use crate::experiment::source::suggestion;
-use crate::files;
+use crate::experiment::{PlannedTrial, neutral_values};
 use crate::models::Registry;
-use crate::report::text::plain;
+use crate::report::text::{counted, plain};
 use crate::sweep::{Results, selection};
-use crate::train::{Predictor, Weights};
+use crate::train::{Predictor, Setup, Weights};
 
 #[derive(Args, Debug)]
 pub struct ModelArguments {
@@ -26,9 +25,8 @@ pub struct ModelArguments {
     /// A model's name in the experiment [default: the best on validation]
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
-    /// Where to write the CSV [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Args, Debug)]
@@ -40,6 +38,12 @@ pub struct RowArguments {
     pub set: Vec<String>,
 }
 
+impl RowArguments {
+    fn request(&self) -> Result<Request> {
+        request_with(serde_json::json!({ "path": self.data }), &self.set)
+    }
+}
+
 pub struct Trained {
     pub results: Results,
     pub plan: PlannedTrial,
@@ -49,8 +53,14 @@ pub struct Trained {
 
 impl ModelArguments {
     /// The model's best trial. With `needs_embeddings`, the default passes over models that have none.
-    pub fn load(&self, needs_embeddings: bool) -> Result<Trained> {
+    /// It fails early if the output would replace `rows` or another file of value.
+    pub fn load(&self, rows: Option<&RowArguments>, needs_embeddings: bool) -> Result<Trained> {
         let results = Results::load(&self.folder)?;
+        let inputs = rows.map(|rows| rows.request()?.files()).transpose()?;
+        self.output.check(&inputs.unwrap_or_default(), &results)?;
+        if let Some(record) = results.lost.first() {
+            bail!("{} is missing, so the best model is unknown; run the experiment again", record.display());
+        }
         let (folder, monitor) = (self.folder.display(), results.run.monitor);
         let names = results.trials.iter().map(|trial| trial.plan.model.as_str()).unique().collect_vec();
         let named = |name: &String| {
@@ -84,56 +94,28 @@ impl ModelArguments {
         })?;
         let score = record.outcome.valid[&monitor];
         note(&plain(&format!("Using {} (validation {} {score:.4})", trial.plan.label(), monitor.title())));
+        let pending =
+            results.trials.iter().filter(|trial| trial.record.is_none() && fits(&trial.plan)).count();
+        if pending > 0 {
+            note(&format!("Warning: it is the best so far, with {} still to run", counted(pending, "trial")));
+        }
         let (plan, encoder) = (trial.plan.clone(), results.encoder()?);
         Ok(Trained { results, plan, weights, encoder })
-    }
-
-    /// Fails early if the output would take the place of `data`.
-    pub fn protect(&self, data: &str) -> Result<()> {
-        let output = self.output.as_ref().and_then(|output| output.canonicalize().ok());
-        ensure!(
-            output.is_none() || output != Path::new(data).canonicalize().ok(),
-            "--output would replace {data}"
-        );
-        Ok(())
-    }
-
-    /// A file gets all of the CSV or none of it.
-    pub fn write_csv(
-        &self,
-        fill: impl FnOnce(&mut csv::Writer<&mut dyn Write>) -> csv::Result<()>,
-    ) -> Result<()> {
-        let write = |out: &mut dyn Write| {
-            let mut writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
-            match fill(&mut writer).and_then(|()| Ok(writer.flush()?)) {
-                // A reader that has gone, such as `head`, is no reason to fail.
-                Err(error) if matches!(error.kind(), csv::ErrorKind::Io(error) if error.kind() == ErrorKind::BrokenPipe) => {
-                    Ok(())
-                }
-                written => Ok(written?),
-            }
-        };
-        match &self.output {
-            None => write(&mut std::io::stdout().lock()),
-            // A pipe or a device is written to, not replaced.
-            Some(path) if path.exists() && !path.is_file() => write(
-                &mut std::fs::File::create(path)
-                    .with_context(|| format!("cannot write {}", path.display()))?,
-            ),
-            Some(path) => files::write_with(path, write),
-        }
     }
 }
 
 impl Trained {
     pub fn predictor(&self, registry: &Registry) -> Result<Predictor> {
-        Predictor::new(registry, &self.results.run.schema, self.plan.setup(), &self.weights)
+        // It may have been trained before some keys were added.
+        let mut settings = neutral_values(registry.get(&self.plan.kind)?);
+        settings.extend(self.plan.settings.clone());
+        let setup = Setup { settings: &settings, ..self.plan.setup() };
+        Predictor::new(registry, &self.results.run.schema, setup, &self.weights)
     }
 
     /// Encodes new rows, and says how much of each column the model has not seen.
     pub fn encode(&self, arguments: &RowArguments) -> Result<Encoded> {
-        let request = request_with(serde_json::json!({ "path": arguments.data }), &arguments.set)?;
-        let encoded = self.encoder.encode(&request.data)?;
+        let encoded = self.encoder.encode(&arguments.request()?.data)?;
         encoded.notes.iter().for_each(|line| note(&plain(line)));
         let unseen: fn(&ColumnSummary) -> f64 = |column| column.unseen_rate;
         let are_apart = encoded.columns.iter().all(|column| column.rare_rate.is_some());

@@ -24,5 +24,5 @@ pub use fetch::known;
 pub use prepare::cached::{Prepared, prepare};
 pub use prepare::inspection::{InspectedColumn, Inspection};
 pub use prepare::new_rows::Encoded;
-pub use prepare::vectors::{VECTOR_KEYS, Vectors};
+pub use prepare::vectors::{GLOBAL_SLOTS, VECTOR_KEYS, Vectors};
 pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request, Task};

@@ -14,6 +14,7 @@ mod trial;
 mod vectors;
 
 pub use file::Experiment;
+pub use plan::neutral_values;
 pub use schema::json_schema;
 pub use search::Halving;
 pub use trial::{PlannedTrial, show_value, with_prerequisites};

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::entry::{Entry, resolve, seeds};
 use super::source::{Source, suggestion};
 use super::{PlannedTrial, repeat};
-use crate::models::{Registry, Settings};
+use crate::models::{Registered, Registry, Settings};
+use crate::train::TrainSettings;
 
 const MOST_TRIALS: u128 = 100_000;
 
@@ -77,6 +78,7 @@ fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
                 seed,
                 swept: swept.clone(),
                 settings: settings.clone(),
+                neutral: neutral_values(entry.kind),
                 starts: Vec::new(),
                 best_of: Vec::new(),
                 automatic: false,
@@ -89,6 +91,11 @@ fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
         entry.halving.filter(|_| trials.len() > entry.seeds.len()).map(|spec| spec.for_limit(limit));
     trials.iter_mut().for_each(|trial| trial.halving.clone_from(&halving));
     trials
+}
+
+/// The later keys of a kind and of training, at the values that leave results as they were.
+pub fn neutral_values(kind: &Registered) -> Settings {
+    kind.neutral.clone().into_iter().chain(TrainSettings::neutral()).collect()
 }
 
 fn inherited(settings: &Settings) -> Settings {
@@ -123,6 +130,7 @@ fn automatic_starts(registry: &Registry, trials: &[PlannedTrial], names: &[&Stri
             kind: "fm".into(),
             swept: inherited(&trial.swept),
             settings: resolve(registry.get("fm").ok()?, &given).ok()?,
+            neutral: neutral_values(registry.get("fm").ok()?),
             automatic: true,
             best_of: Vec::new(),
             halving: None,

@@ -17,6 +17,9 @@ pub struct PlannedTrial {
     pub swept: Map<String, Value>,
     /// Every model and training key, with defaults filled in.
     pub settings: Map<String, Value>,
+    /// Later keys, each with the value that leaves results as they were without it.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub neutral: Map<String, Value>,
     /// The trials that it may start from, as places in the plan. The best on validation is taken.
     pub starts: Vec<usize>,
     /// The sweep whose best point it repeats, as places in the plan. Until that has ended, `settings` lacks

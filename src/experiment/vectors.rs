@@ -1,9 +1,10 @@
 //! `embeddings = "FILE"`: starting a model's embeddings from a user's vectors.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::source::Source;
 use super::{Experiment, PlannedTrial};
@@ -44,6 +45,12 @@ pub(super) fn identify(source: &Source, base: &Path, trials: &mut [PlannedTrial]
 }
 
 impl Experiment {
+    /// The experiment file, and its files of vectors.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let vectors = self.trials.iter().filter_map(PlannedTrial::vectors_path).unique();
+        vectors.map(|path| self.request.base.join(path)).chain([self.source.path.clone()]).collect()
+    }
+
     /// Each file of vectors, by its checksum, as weights for this data's features.
     pub fn vectors(&self, prepared: &Prepared, notify: &dyn Fn(&str)) -> Result<HashMap<&str, Weights>> {
         let (schema, mut all) = (&prepared.dataset.schema, HashMap::new());

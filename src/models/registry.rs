@@ -40,6 +40,12 @@ pub trait Kind: Default + Serialize + DeserializeOwned {
     /// Whether it gets an FM start when `pretrain` is left out.
     const STARTS_FROM_FM: bool = false;
 
+    /// Keys that were added later, each with the value that gives the results from before it. At that value a key
+    /// does not enter a trial's name, so stored trials stay valid, and stored models get it.
+    fn neutral() -> Settings {
+        Settings::new()
+    }
+
     /// Fills in defaults that depend on other keys.
     fn complete(&mut self) {}
 
@@ -53,6 +59,8 @@ pub struct Registered {
     pub starts_from_fm: bool,
     /// Its keys, with their defaults.
     pub defaults: Settings,
+    /// See [`Kind::neutral`].
+    pub neutral: Settings,
     /// Its keys, checked and completed.
     pub resolve: fn(&Settings) -> serde_json::Result<Settings>,
     pub build: fn(&Settings, &mut Builder) -> Result<Box<dyn Model>>,
@@ -100,6 +108,7 @@ impl Registry {
             name: K::NAME,
             starts_from_fm: K::STARTS_FROM_FM,
             defaults: to_settings(&K::default()),
+            neutral: K::neutral(),
             resolve: |settings| {
                 let mut kind = K::deserialize(settings)?;
                 kind.complete();

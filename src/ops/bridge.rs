@@ -7,7 +7,7 @@
 
 use tch::{Kind, Tensor};
 
-use super::floats::{Buffer, Floats};
+use super::floats::{Buffer, Floats, Shared};
 use super::simd::add_scaled;
 use super::{Gradients, Parameter, Pass, Store};
 
@@ -15,7 +15,7 @@ type Backward<'a> = Box<dyn FnOnce(Buffer, &mut Flow) + 'a>;
 
 #[derive(Default)]
 pub struct Tape<'a> {
-    outputs: Vec<Floats>,
+    outputs: Vec<Shared>,
     backwards: Vec<Backward<'a>>,
     leaves: Vec<Leaf>,
     /// Statistics of this batch, from expressions.
@@ -31,7 +31,7 @@ struct Leaf {
 
 /// A kernel's input.
 pub struct Operand {
-    pub values: Floats,
+    pub values: Shared,
     pub width: usize,
     origin: Origin,
 }
@@ -64,17 +64,18 @@ impl<'a> Pass<'a> {
         let (len, width) =
             (shape.iter().product::<i64>() as usize, shape.last().map_or(1, |&width| width as usize));
         if self.step.is_none() || !tensor.requires_grad() {
-            return Operand { values: Floats::new(tensor), width, origin: Origin::Constant };
+            return Operand { values: Shared::new(tensor), width, origin: Origin::Constant };
         }
         let outputs = &self.tape.borrow().outputs;
         match outputs.iter().rposition(|output| output.is(tensor, len)) {
-            Some(node) => Operand { values: outputs[node].share(), width, origin: Origin::Kernel(node) },
-            None => Operand { values: Floats::new(tensor), width, origin: Origin::Expression },
+            Some(node) => Operand { values: outputs[node].clone(), width, origin: Origin::Kernel(node) },
+            None => Operand { values: Shared::new(tensor), width, origin: Origin::Expression },
         }
     }
 
     /// Hands a kernel's output to the model. `backward` gets the gradient of that output.
     pub(super) fn record(&self, output: Floats, backward: impl FnOnce(Buffer, &mut Flow) + 'a) -> Tensor {
+        let output = output.into_shared();
         if self.step.is_none() {
             return output.tensor().shallow_clone();
         }
@@ -144,20 +145,16 @@ impl Flow<'_> {
     /// Has autograd add the gradient of `scalar` to every leaf behind it.
     pub fn differentiate(&mut self, scalar: &Tensor) {
         let (tape, nodes) = (self.tape, self.pending.len());
-        let outputs = tape.outputs[..nodes].iter().map(Floats::tensor);
+        let outputs = tape.outputs[..nodes].iter().map(Shared::tensor);
         let inputs: Vec<&Tensor> = outputs.chain(tape.leaves.iter().map(|leaf| &leaf.tensor)).collect();
         // The graph is kept, since another kernel's input may share part of it.
         let gradients = Tensor::run_backward(&[scalar], &inputs, true, false);
         for (place, gradient) in gradients.iter().enumerate().filter(|(_, gradient)| gradient.defined()) {
             let Some(leaf) = place.checked_sub(nodes).map(|leaf| &tape.leaves[leaf]) else {
-                self.add_pending(place, Buffer::from_slice(&Floats::new(gradient)));
+                self.add_pending(place, Buffer::from_slice(&Shared::new(gradient)));
                 continue;
             };
-            let mut total = self.gradients.whole(self.store, leaf.parameter).tensor().shallow_clone();
-            match &leaf.index {
-                Some(index) => drop(total.scatter_add_(1, index, gradient)),
-                None => total += gradient,
-            }
+            self.gradients.whole(self.store, leaf.parameter).add(leaf.index.as_ref(), gradient);
         }
     }
 

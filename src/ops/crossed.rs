@@ -46,6 +46,6 @@ impl Pass<'_> {
             };
             *total = iproduct!(own(a), own(b)).map(|((i, x), (j, y))| x * y * values[i * width + j]).sum();
         }
-        output.tensor().shallow_clone()
+        output.into_shared().tensor().shallow_clone()
     }
 }

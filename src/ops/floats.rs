@@ -5,17 +5,15 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::{Pod, Zeroable};
 use tch::{Device, Kind, Tensor};
 
-/// A contiguous `f32` tensor that derefs to its values, if it is on the CPU.
-///
-/// The crate never writes through one handle of a tensor while it holds a slice from another.
-pub struct Floats {
+/// A contiguous `f32` tensor that others may have handles on. It derefs to its values, for reading only.
+pub struct Shared {
     tensor: Tensor,
     /// Null off the CPU.
     start: *mut f32,
     len: usize,
 }
 
-impl Floats {
+impl Shared {
     pub fn new(tensor: &Tensor) -> Self {
         let tensor = tensor.to_kind(Kind::Float).contiguous();
         let start =
@@ -23,34 +21,8 @@ impl Floats {
         Self { len: tensor.numel(), start, tensor }
     }
 
-    /// `[1, rows, width]` on the CPU, holding whatever libtorch's allocator left there.
-    pub fn output(rows: usize, width: usize) -> Self {
-        let tensor = Tensor::empty([1, rows as i64, width as i64], (Kind::Float, Device::Cpu));
-        Self { start: tensor.data_ptr().cast(), len: rows * width, tensor }
-    }
-
-    /// Zeros on `device`; a large block asks for huge pages first, since tables are read at random.
-    pub fn zeros(shape: &[i64], device: Device) -> Self {
-        let mut floats = Self::new(&Tensor::empty(shape, (Kind::Float, device)));
-        if device == Device::Cpu {
-            super::system::prefer_huge_pages(&mut floats);
-        }
-        let _ = floats.tensor.zero_();
-        floats
-    }
-
     pub fn tensor(&self) -> &Tensor {
         &self.tensor
-    }
-
-    /// Overwrites the values, broadcasting if need be.
-    pub fn assign(&mut self, values: &Tensor) {
-        self.tensor.copy_(values);
-    }
-
-    /// Another handle on the same values.
-    pub fn share(&self) -> Self {
-        Self { tensor: self.tensor.shallow_clone(), ..*self }
     }
 
     /// Whether `tensor` is these values in this order, whatever its shape.
@@ -65,19 +37,123 @@ impl Floats {
     }
 }
 
+impl Clone for Shared {
+    fn clone(&self) -> Self {
+        Self { tensor: self.tensor.shallow_clone(), ..*self }
+    }
+}
+
+impl Deref for Shared {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        // SAFETY: the tensor is contiguous `f32` on the CPU, and `self` keeps it alive. Other handles are with the
+        // model, whose code does not run while a kernel holds a slice.
+        unsafe { &*self.slice() }
+    }
+}
+
+/// `[trials, rows, columns]` values with one owner. No method gives out a handle on memory that can be seen as a
+/// slice, so the values change through `&mut self` only.
+pub struct Floats(Shared);
+
+impl Floats {
+    /// `[1, rows, width]` on the CPU, holding whatever libtorch's allocator left there.
+    pub fn output(rows: usize, width: usize) -> Self {
+        let tensor = Tensor::empty([1, rows as i64, width as i64], (Kind::Float, Device::Cpu));
+        Self(Shared { start: tensor.data_ptr().cast(), len: rows * width, tensor })
+    }
+
+    /// Zeros on `device`; a large block asks for huge pages first, since tables are read at random.
+    pub fn zeros(shape: &[i64], device: Device) -> Self {
+        let mut floats = Self(Shared::new(&Tensor::empty(shape, (Kind::Float, device))));
+        if device == Device::Cpu {
+            super::system::prefer_huge_pages(&mut floats);
+        }
+        let _ = floats.0.tensor.zero_();
+        floats
+    }
+
+    pub fn moved_to(self, device: Device) -> Self {
+        Self(Shared::new(&self.0.tensor.to(device)))
+    }
+
+    /// Gives up writing.
+    pub fn into_shared(self) -> Shared {
+        self.0
+    }
+
+    pub fn shape(&self) -> Vec<i64> {
+        self.0.tensor.size()
+    }
+
+    /// The values, for an expression to read: a copy on the CPU. A GPU's memory is never seen as a slice.
+    pub fn to_tensor(&self) -> Tensor {
+        if self.0.start.is_null() { self.0.tensor.detach() } else { self.0.tensor.copy() }
+    }
+
+    /// A copy of one trial's values, on the CPU.
+    pub fn trial(&self, trial: usize) -> Tensor {
+        self.0.tensor.get(trial as i64).to_device_(Device::Cpu, Kind::Float, false, true)
+    }
+
+    /// A copy of the rows that `index` picks.
+    pub fn gather(&self, index: &Tensor) -> Tensor {
+        self.0.tensor.gather(1, index, false)
+    }
+
+    /// Overwrites the values, broadcasting if need be.
+    pub fn assign(&mut self, values: &Tensor) {
+        self.0.tensor.copy_(values);
+    }
+
+    pub fn assign_trial(&mut self, trial: usize, values: &Tensor) {
+        self.0.tensor.get(trial as i64).copy_(values);
+    }
+
+    pub fn copy_trial_from(&mut self, trial: usize, other: &Self) {
+        self.assign_trial(trial, &other.0.tensor.get(trial as i64));
+    }
+
+    /// Overwrites the rows that `index` picks.
+    pub fn scatter(&mut self, index: &Tensor, values: &Tensor) {
+        let _ = self.0.tensor.scatter_(1, index, &values.expand_as(index));
+    }
+
+    /// Adds to the rows that `index` picks, or to all.
+    pub fn add(&mut self, index: Option<&Tensor>, values: &Tensor) {
+        match index {
+            Some(index) => drop(self.0.tensor.scatter_add_(1, index, values)),
+            None => self.0.tensor += values,
+        }
+    }
+
+    /// Moves a share of the way to `other`.
+    pub fn approach(&mut self, other: &Self, share: f64) {
+        let _ = self.0.tensor.lerp_(&other.0.tensor, share);
+    }
+}
+
+impl Clone for Floats {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(&self.shape(), self.0.tensor.device());
+        copy.assign(&self.0.tensor);
+        copy
+    }
+}
+
 impl Deref for Floats {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        // SAFETY: the tensor is contiguous `f32` on the CPU, and `self` keeps it alive.
-        unsafe { &*self.slice() }
+        &self.0
     }
 }
 
 impl DerefMut for Floats {
     fn deref_mut(&mut self) -> &mut [f32] {
-        // SAFETY: as in `deref`; see the type's note on other handles.
-        unsafe { &mut *self.slice() }
+        // SAFETY: as in `Shared::deref`, and there is no other handle on the tensor.
+        unsafe { &mut *self.0.slice() }
     }
 }
 
@@ -135,13 +211,24 @@ mod tests {
     #[test]
     fn a_tensor_is_read_in_its_logical_order_whatever_its_strides_and_kind() {
         let transposed = Tensor::from_slice(&[1.0f64, 2.0, 3.0, 4.0, 5.0, 6.0]).view([2, 3]).tr();
-        assert_eq!(*Floats::new(&transposed), [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+        assert_eq!(*Shared::new(&transposed), [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
         assert!(Floats::output(0, 4).is_empty());
     }
 
     #[test]
+    fn nothing_that_floats_give_out_can_change_them() {
+        let floats = Floats::zeros(&[1, 2, 1], Device::Cpu);
+        let index = Tensor::from_slice(&[0i64, 1]).view([1, 2, 1]);
+        for mut given in [floats.to_tensor(), floats.trial(0), floats.gather(&index)] {
+            let _ = given.fill_(1.0);
+        }
+        floats.clone().fill(1.0);
+        assert_eq!(*floats, [0.0; 2]);
+    }
+
+    #[test]
     fn a_reshaped_tensor_is_the_same_values_and_a_transposed_or_cut_one_is_not() {
-        let floats = Floats::output(2, 2);
+        let floats = Floats::output(2, 2).into_shared();
         assert!(floats.is(&floats.tensor().view([4]), 4));
         assert!(!floats.is(&floats.tensor().transpose(1, 2), 4));
         assert!(!floats.is(&floats.tensor().narrow(1, 0, 1), 2));

@@ -37,6 +37,7 @@ pub use store::{Group, Init, Parameter, Rate, Role};
 #[doc(hidden)]
 pub use {
     batch::{Batch, Input, Listed, Padded},
+    floats::Floats,
     loss::{Loss, Reduction},
     matrix::{Matrix, multiply},
     rule::Rule,

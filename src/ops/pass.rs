@@ -45,7 +45,7 @@ impl<'a> Pass<'a> {
     pub fn tensor(&self, parameter: Parameter) -> Tensor {
         let role = self.store.declarations[parameter.0].role;
         assert!(role != Role::Table, "read a table through a look-up op");
-        let values = self.store.values[parameter.0].tensor().detach();
+        let values = self.store.values[parameter.0].to_tensor();
         if role.is_learned() { self.leaf(parameter, values, None) } else { values }
     }
 
@@ -65,9 +65,8 @@ impl<'a> Pass<'a> {
 
     /// The table's row for each entry: `[trials, rows, length, columns]`.
     pub(super) fn gather(&self, table: Parameter, padded: &Padded) -> Tensor {
-        let values = self.store.values[table.0].tensor();
         let index = padded.table_index(self.store.shape(table)[1]);
-        self.leaf(table, values.gather(1, &index, false), Some(index))
+        self.leaf(table, self.store.values[table.0].gather(&index), Some(index))
             .unflatten(1, &padded.features.size()[1..])
     }
 }

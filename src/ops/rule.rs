@@ -5,6 +5,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use pulp::Simd;
 use tch::Tensor;
 
+use super::floats::Floats;
 use super::simd::Lanes;
 
 const ADAM_DECAYS: [f64; 2] = [0.9, 0.999];
@@ -54,10 +55,10 @@ impl Rule {
     }
 
     /// The first state's initial value, where it is not 0.
-    pub(super) fn initial_state(self, value: &Tensor) -> Option<Tensor> {
+    pub(super) fn initial_state(self, value: &Floats) -> Option<Tensor> {
         match self {
             Self::Adagrad { accumulator } => Some(Tensor::from(accumulator)),
-            Self::Ftrl { beta, .. } => Some(value * f64::from(-beta)),
+            Self::Ftrl { beta, .. } => Some(value.to_tensor() * f64::from(-beta)),
             _ => None,
         }
     }

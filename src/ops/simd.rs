@@ -1,14 +1,28 @@
 //! Loops over SIMD lanes, on the best instruction set that the processor has.
 
 use std::ops::{Add, Div, Mul, Sub};
+use std::sync::LazyLock;
 
 use pulp::{MemMask, Simd};
+
+/// The widest instruction set that the processor has. `REPRO_NO_AVX512=1` makes that AVX2 at most.
+#[inline(always)]
+pub fn best_arch() -> pulp::Arch {
+    static BEST: LazyLock<pulp::Arch> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if std::env::var_os("REPRO_NO_AVX512").is_some_and(|value| value == "1") {
+            return pulp::x86::V3::try_new().map_or(pulp::Arch::Scalar, pulp::Arch::V3);
+        }
+        pulp::Arch::new()
+    });
+    *BEST
+}
 
 /// Runs `$body` compiled for this processor, with `$simd` as the proof of its instruction set.
 /// What `$body` calls must be `#[inline(always)]`, or it loses that instruction set.
 macro_rules! vectorized {
     (|$simd:ident| $body:expr) => {
-        match pulp::Arch::new() {
+        match $crate::ops::simd::best_arch() {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
             pulp::Arch::V4($simd) => $crate::ops::simd::with_features(
                 $simd,

@@ -129,8 +129,8 @@ pub struct Store {
     pub(super) mask_keys: (Vec<[u32; 2]>, Tensor),
 }
 
-// SAFETY: passes only read a store, and libtorch lets threads read one tensor together. Values are written
-// through `&mut Store`, or through `tensors` while no pass runs.
+// SAFETY: libtorch lets threads read one tensor together, and `&Store` only reads: see `Floats`. The rates and
+// keys never change, and stay inside this module's parent.
 unsafe impl Sync for Store {}
 
 impl Store {
@@ -150,7 +150,7 @@ impl Store {
                     }
                 }
             }
-            Floats::new(&values.tensor().to(device))
+            values.moved_to(device)
         });
         let rates =
             |index: usize| Rates::new(trials.iter().map(|(own, _)| own.rates[index]).collect(), device);
@@ -173,9 +173,12 @@ impl Store {
         &self.rates[rate.0]
     }
 
-    /// Each parameter, with a handle through which it can be read or overwritten between passes.
-    pub fn tensors(&self) -> impl Iterator<Item = (&Declaration, Tensor)> {
-        self.declarations.iter().zip(self.values.iter().map(|values| values.tensor().shallow_clone()))
+    pub fn parameters(&self) -> impl Iterator<Item = (&Declaration, &Floats)> {
+        self.declarations.iter().zip(&self.values)
+    }
+
+    pub fn parameters_mut(&mut self) -> impl Iterator<Item = (&Declaration, &mut Floats)> {
+        self.declarations.iter().zip(&mut self.values)
     }
 
     /// Gives every trial the same values of a parameter.
@@ -212,7 +215,7 @@ impl Gradients {
 
     pub(super) fn whole(&mut self, store: &Store, parameter: Parameter) -> &mut Floats {
         self.whole[parameter.0]
-            .get_or_insert_with(|| Floats::zeros(&store.values[parameter.0].tensor().size(), store.device))
+            .get_or_insert_with(|| Floats::zeros(&store.values[parameter.0].shape(), store.device))
     }
 
     pub(super) fn compact(&mut self, store: &Store, table: Parameter, distinct: usize) -> &mut [f32] {

@@ -86,8 +86,19 @@ pub fn cuda_devices() -> Result<usize, String> {
     LOADED.get_or_init(load).clone()
 }
 
-/// A CUDA device's name and free memory in bytes, once [`cuda_devices`] has found it.
-pub(crate) fn cuda_card(device: usize) -> Result<(String, u64), cudarc::driver::DriverError> {
+pub(crate) struct Card {
+    pub name: String,
+    /// In bytes.
+    pub free: u64,
+    pub capability: (i32, i32),
+}
+
+/// A CUDA device, once [`cuda_devices`] has found it.
+pub(crate) fn cuda_card(device: usize) -> Result<Card, cudarc::driver::DriverError> {
     let context = cudarc::driver::CudaContext::new(device)?;
-    Ok((context.name()?, context.mem_get_info()?.0 as u64))
+    Ok(Card {
+        name: context.name()?,
+        free: context.mem_get_info()?.0 as u64,
+        capability: context.compute_capability()?,
+    })
 }

@@ -39,18 +39,18 @@ impl Updater {
     pub fn new(store: &Store, rule: Rule, treatments: Vec<Treatment>, clip_norm: Option<f32>) -> Self {
         let track = |(index, ((declaration, value), treatment)): (
             usize,
-            ((&super::Declaration, Tensor), Treatment),
+            ((&super::Declaration, &Floats), Treatment),
         )| {
             let rule = if declaration.role == Role::Statistic { Rule::Average } else { rule };
             let count = if treatment.frozen { 0 } else { rule.states() };
             let mut states: Vec<Floats> =
-                (0..count).map(|_| Floats::zeros(&value.size(), store.device)).collect();
-            if let (Some(first), Some(initial)) = (states.first_mut(), rule.initial_state(&value)) {
+                (0..count).map(|_| Floats::zeros(&value.shape(), store.device)).collect();
+            if let (Some(first), Some(initial)) = (states.first_mut(), rule.initial_state(value)) {
                 first.assign(&initial);
             }
             Tracked { parameter: Parameter(index), treatment, rule, states }
         };
-        let all = store.tensors().zip(treatments).enumerate();
+        let all = store.parameters().zip(treatments).enumerate();
         Self {
             tracked: all.filter(|(_, ((own, _), _))| own.role != Role::Memory).map(track).collect(),
             clip_norm,
@@ -58,9 +58,13 @@ impl Updater {
         }
     }
 
-    /// Handles on the state, for checkpoints.
-    pub fn states(&self) -> impl Iterator<Item = Tensor> {
-        self.tracked.iter().flat_map(|tracked| &tracked.states).map(|state| state.tensor().shallow_clone())
+    /// For checkpoints.
+    pub fn states(&self) -> impl Iterator<Item = &Floats> {
+        self.tracked.iter().flat_map(|tracked| &tracked.states)
+    }
+
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut Floats> {
+        self.tracked.iter_mut().flat_map(|tracked| &mut tracked.states)
     }
 
     /// Applies `gradients`, which came from a pass over `input`, and leaves them zero.
@@ -80,7 +84,7 @@ impl Updater {
 
     fn step_expression(
         &mut self,
-        store: &Store,
+        store: &mut Store,
         gradients: &mut Gradients,
         padded: &Padded,
         rates: &Rates,
@@ -92,17 +96,17 @@ impl Updater {
             tracked.treatment.by_rows.then(|| padded.table_index(store.shape(tracked.parameter)[1]))
         };
         let read = |whole: &Floats, index: &Option<Tensor>| match index {
-            Some(index) => whole.tensor().gather(1, index, false),
-            None => whole.tensor().shallow_clone(),
+            Some(index) => whole.gather(index),
+            None => whole.to_tensor(),
         };
-        let write = |whole: &Floats, index: &Option<Tensor>, values: &Tensor| match index {
-            Some(index) => drop(whole.tensor().shallow_clone().scatter_(1, index, &values.expand_as(index))),
-            None => whole.share().assign(values),
+        let write = |whole: &mut Floats, index: &Option<Tensor>, values: &Tensor| match index {
+            Some(index) => whole.scatter(index, values),
+            None => whole.assign(values),
         };
         let zero = Tensor::zeros([1], (Kind::Float, store.device));
         let mut moving = Vec::new();
         let mut squared_norm = rates.tensor.zeros_like();
-        for tracked in &self.tracked {
+        for tracked in &mut self.tracked {
             let (index, whole) = (index(tracked), gradients.whole(store, tracked.parameter));
             let value = read(&store.values[tracked.parameter.0], &index);
             let gradient = read(whole, &index) + &value * &tracked.treatment.l2.tensor;
@@ -135,8 +139,8 @@ impl Updater {
                 rate,
                 tracked.rule.corrections(step),
             );
-            write(&store.values[tracked.parameter.0], &index, &value.0);
-            tracked.states.iter().zip(states).for_each(|(whole, state)| write(whole, &index, &state.0));
+            write(&mut store.values[tracked.parameter.0], &index, &value.0);
+            tracked.states.iter_mut().zip(states).for_each(|(whole, state)| write(whole, &index, &state.0));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Whether each claim holds, fails, or lies within noise.
+//! Whether each claim holds, fails, lies within noise, or cannot be tested.
 
 use itertools::Itertools;
 
@@ -15,6 +15,8 @@ use crate::sweep::Results;
 pub enum Finding {
     Holds,
     WithinNoise,
+    /// The noise is unknown.
+    Untested,
     NotChecked,
     Fails,
     NoResult,
@@ -22,11 +24,11 @@ pub enum Finding {
 
 impl Finding {
     fn name(self) -> &'static str {
-        ["holds", "within noise", "not checked", "fails", "no result"][self as usize]
+        ["holds", "within noise", "untested", "not checked", "fails", "no result"][self as usize]
     }
 
     pub fn tone(self) -> Tone {
-        [Tone::Good, Tone::Neutral, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
+        [Tone::Good, Tone::Neutral, Tone::Neutral, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
     }
 }
 
@@ -42,10 +44,18 @@ pub fn tally(findings: &[Finding]) -> String {
 pub fn judge(results: &Results, claims: &[Claim]) -> (Vec<Finding>, Table) {
     let (mut findings, mut rows) = (Vec::new(), Vec::new());
     for claim in claims {
-        let (finding, evidence) = judge_one(results, claim);
-        let cause =
-            claim.cause.as_deref().filter(|_| ![Finding::Holds, Finding::NotChecked].contains(&finding));
-        let verdict = Cell::default().tagged(finding.name(), finding.tone());
+        let Judgement { finding, advantage, text: evidence } = judge_one(results, claim);
+        let agrees = finding == Finding::Untested && advantage > 0.0;
+        let cause = claim
+            .cause
+            .as_deref()
+            .filter(|_| !agrees && ![Finding::Holds, Finding::NotChecked].contains(&finding));
+        let name = match finding {
+            Finding::Untested if agrees => "untested (agrees)",
+            Finding::Untested => "untested (disagrees)",
+            other => other.name(),
+        };
+        let verdict = Cell::default().tagged(name, finding.tone());
         rows.push(vec![
             Cell::text(&claim.text),
             verdict,
@@ -62,40 +72,53 @@ pub fn judge(results: &Results, claims: &[Claim]) -> (Vec<Finding>, Table) {
 struct Evidence {
     /// How far the results lie on the claim's side of the line.
     advantage: f64,
-    p: Option<f64>,
+    /// Or why there is none.
+    p: Result<f64, String>,
     /// Whether lying on the right side is enough, as for a claim that things are close.
     needs_no_proof: bool,
     text: String,
 }
 
-fn judge_one(results: &Results, claim: &Claim) -> (Finding, String) {
+struct Judgement {
+    finding: Finding,
+    advantage: f64,
+    text: String,
+}
+
+impl Evidence {
+    /// Holding needs every comparison to pass, so only failing has several chances and takes the `corrected` p.
+    fn judge(&self, corrected: Option<f64>, is_exact: bool) -> Judgement {
+        let agrees = self.advantage > 0.0;
+        let outright = if agrees { Finding::Holds } else { Finding::Fails };
+        let (finding, proof) = match &self.p {
+            _ if is_exact => (outright, String::new()),
+            Err(cause) => (Finding::Untested, format!("; {cause}")),
+            Ok(_) if agrees && self.needs_no_proof => (outright, String::new()),
+            Ok(own) => {
+                let p = corrected.filter(|_| !agrees).unwrap_or(*own);
+                (if p < ALPHA { outright } else { Finding::WithinNoise }, format!("; {}", text::p_value(p)))
+            }
+        };
+        Judgement { finding, advantage: self.advantage, text: format!("{}{proof}", self.text) }
+    }
+}
+
+fn judge_one(results: &Results, claim: &Claim) -> Judgement {
     let measure = claim.measure.or(results.run.monitor);
     let (evidence, missing): (Vec<_>, Vec<_>) =
         claim.tests.iter().map(|test| weigh(results, test, measure)).partition_result();
-    // Holding needs every comparison to pass, so only failing has several chances and needs correcting.
-    let corrected = stats::holm(&evidence.iter().map(|evidence| evidence.p).collect_vec());
-    let find = |(evidence, corrected): (&Evidence, Option<f64>)| {
-        let Evidence { advantage, p, needs_no_proof, .. } = *evidence;
-        let (finding, p) = match advantage > 0.0 {
-            true if needs_no_proof => (Finding::Holds, None),
-            true => (Finding::Holds, Some(p)),
-            false => (Finding::Fails, Some(corrected)),
-        };
-        let finding = if p.flatten().is_some_and(|p| p >= ALPHA) { Finding::WithinNoise } else { finding };
-        let proof = p.map(|p| p.map_or("; noise unknown".to_owned(), |p| format!("; {}", text::p_value(p))));
-        (finding, advantage, format!("{}{}", evidence.text, proof.unwrap_or_default()))
-    };
-    let found =
-        evidence.iter().zip(corrected).map(find).chain(missing.into_iter().map(|(f, why)| (f, 0.0, why)));
-    let Some((finding, _, text)) = found.max_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1))) else {
-        return (Finding::NotChecked, "There is nothing to compare".to_owned());
-    };
-    match claim.tests.len() {
-        count if count > 1 && finding != Finding::NotChecked => {
-            (finding, format!("{text} (weakest of {count})"))
-        }
-        _ => (finding, text),
+    let corrected = stats::holm(&evidence.iter().map(|evidence| evidence.p.clone().ok()).collect_vec());
+    let judged = evidence.iter().zip(corrected).map(|(one, p)| one.judge(p, measure == Measure::Parameters));
+    let lacking = |(finding, text)| Judgement { finding, advantage: 0.0, text };
+    let weakest = judged
+        .chain(missing.into_iter().map(lacking))
+        .max_by(|a, b| a.finding.cmp(&b.finding).then(b.advantage.total_cmp(&a.advantage)));
+    let mut weakest =
+        weakest.unwrap_or_else(|| lacking((Finding::NotChecked, "There is nothing to compare".into())));
+    if claim.tests.len() > 1 && weakest.finding != Finding::NotChecked {
+        weakest.text += &format!(" (weakest of {})", claim.tests.len());
     }
+    weakest
 }
 
 /// A side's value, with its reading unless it is a fixed number.
@@ -138,7 +161,10 @@ fn weigh(results: &Results, test: &Test, measure: Measure) -> Result<Evidence, (
     };
     let caveat = |noise: &Uncertainty| {
         let is_due = measure.split().is_some_and(|split| split != Split::Train);
-        if is_due && !noise.has_rows { "; the row-level test was not made" } else { "" }
+        if is_due && noise.has_seeds && !noise.has_rows { "; the row-level test was not made" } else { "" }
+    };
+    let p_value = |noise: &Uncertainty, advantage| {
+        noise.p_value(advantage).ok_or_else(|| noise.too_few.clone().unwrap_or("noise unknown".into()))
     };
     let title = text::capitalised(&measure.title());
     match test {
@@ -148,7 +174,7 @@ fn weigh(results: &Results, test: &Test, measure: Measure) -> Result<Evidence, (
             let noise = noise([&winner, &loser]);
             let margin = if by.around(1.0) > 0.0 { format!(", to win by {by}") } else { String::new() };
             let text = format!("{title} {} against {}{margin}{}", winner.shown, loser.shown, caveat(&noise));
-            Ok(Evidence { advantage, p: noise.p_value(advantage), needs_no_proof: false, text })
+            Ok(Evidence { advantage, p: p_value(&noise, advantage), needs_no_proof: false, text })
         }
         Test::Close { sides, within } => {
             let all: Vec<Contender> =
@@ -160,7 +186,7 @@ fn weigh(results: &Results, test: &Test, measure: Measure) -> Result<Evidence, (
             // The widest gap is the largest of every pair's.
             let pairs = (all.len() * (all.len() - 1) / 2) as f64;
             let noise = noise([low, high]);
-            let p = noise.p_value(advantage).map(|p| (p * pairs).min(1.0));
+            let p = p_value(&noise, advantage).map(|p| (p * pairs).min(1.0));
             let text = format!("{title} from {} to {}, to lie within {within}", low.shown, high.shown);
             Ok(Evidence { advantage, p, needs_no_proof: true, text })
         }

@@ -4,44 +4,51 @@ use itertools::Itertools;
 
 use super::reading::Reading;
 use super::stats::{self, ALPHA, Noise};
+use super::text;
+
+/// With fewer rows of a class than this, their spread says too little about the noise.
+const FEWEST_ROWS: usize = 10;
 
 /// The noise in the difference of two readings, or in one.
 pub struct Uncertainty {
     terms: Vec<Noise>,
     pub has_seeds: bool,
     pub has_rows: bool,
+    /// As in "too few to test (2 positives)".
+    pub too_few: Option<String>,
 }
 
 impl Uncertainty {
     pub fn of(readings: &[&Reading]) -> Self {
         let seeds = readings.iter().filter_map(|reading| reading.spread.noise()).collect_vec();
         let rows = row_noise(readings);
+        let scarce =
+            readings.first().and_then(|reading| reading.support()).filter(|(count, _)| *count < FEWEST_ROWS);
         Self {
+            too_few: scarce.map(|(count, noun)| format!("too few to test ({})", text::counted(count, noun))),
             has_seeds: seeds.len() == readings.len() && !seeds.is_empty(),
             has_rows: rows.is_some(),
             terms: seeds.into_iter().chain(rows).collect(),
         }
     }
 
-    /// `None` if nothing is known of the noise.
+    /// `None` if the noise is unknown.
     pub fn p_value(&self, difference: f64) -> Option<f64> {
-        stats::p_value(difference, &self.terms)
+        let is_known = (self.has_seeds || self.has_rows) && self.too_few.is_none();
+        stats::p_value(difference, &self.terms).filter(|_| is_known)
     }
 }
 
 /// Only test rows' scores are kept. Validation rows are taken to be as noisy, row for row.
 fn row_noise(readings: &[&Reading]) -> Option<Noise> {
     let sample_size = readings.first()?.sample_size()?;
-    let (squares, rows): (f64, usize) = match readings {
-        [one] => (one.influences()?.iter().map(|a| a * a).sum(), one.influences()?.len()),
-        [a, b] => {
-            let (a, b) = (a.influences()?, b.influences()?);
-            (a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum(), a.len())
-        }
+    let first = readings[0].influences()?;
+    let noise = match readings {
+        [_] => Noise::of_terms(first.iter().copied())?,
+        [_, second] => Noise::of_terms(first.iter().zip(second.influences()?).map(|(a, b)| a - b))?,
         _ => return None,
     };
-    let noise = Noise { variance: squares * rows as f64 / sample_size as f64, freedom: rows as f64 - 1.0 };
-    (rows > 1 && noise.variance.is_finite()).then_some(noise)
+    Some(Noise { variance: noise.variance * first.len() as f64 / sample_size as f64, ..noise })
 }
 
 /// How a reading stands to the best one.
@@ -60,17 +67,34 @@ pub struct Contest {
     pub standings: Vec<Standing>,
     /// What was tested and how, for the foot of a table. Empty for one reading.
     pub notes: Vec<String>,
+    /// See [`Uncertainty::too_few`].
+    pub too_few: Option<String>,
 }
 
 impl Contest {
-    pub fn new(readings: &[&Reading], best: usize) -> Self {
+    /// Against the first, which was chosen on other rows.
+    pub fn against_first(readings: &[&Reading]) -> Self {
+        Self::new(readings, 0, 1.0)
+    }
+
+    /// Against the best of these very readings. Any pair might have been the one tested, so Holm's correction for
+    /// m − 1 tests is widened to m (m − 1) / 2.
+    pub fn against_best(readings: &[&Reading]) -> Self {
+        let best = readings.iter().position_min_by(|a, b| a.cost().total_cmp(&b.cost())).unwrap_or(0);
+        Self::new(readings, best, readings.len() as f64 / 2.0)
+    }
+
+    fn new(readings: &[&Reading], best: usize, correction: f64) -> Self {
         let noise = |(at, reading): (usize, &&Reading)| {
             (at != best).then(|| Uncertainty::of(&[reading, readings[best]]))
         };
         let noises = readings.iter().enumerate().map(noise).collect_vec();
         let gap = |at: usize| readings[at].cost() - readings[best].cost();
-        let p_values =
-            noises.iter().enumerate().map(|(at, noise)| noise.as_ref()?.p_value(gap(at))).collect_vec();
+        let p_values = noises
+            .iter()
+            .enumerate()
+            .map(|(at, noise)| Some(correction * noise.as_ref()?.p_value(gap(at))?))
+            .collect_vec();
         let standing = |(at, p): (usize, Option<f64>)| match p {
             None if at == best => Standing::Best,
             None => Standing::Untested,
@@ -80,19 +104,20 @@ impl Contest {
         };
         let standings = stats::holm(&p_values).into_iter().enumerate().map(standing).collect();
         let noises = noises.iter().flatten().collect_vec();
-        let mut notes = Vec::new();
-        if noises.iter().any(|noise| noise.has_rows) {
+        let too_few = noises.iter().find_map(|noise| noise.too_few.clone());
+        let mut notes = Vec::from_iter(too_few.iter().map(|count| format!("The held-out rows are {count}.")));
+        if too_few.is_none() && noises.iter().any(|noise| noise.has_rows) {
             notes.push(format!(
                 "A tie is within the noise of seeds and rows (paired bootstrap, or DeLong for AUC): \
                  Holm-corrected p ≥ {ALPHA}."
             ));
         }
         if noises.iter().any(|noise| !noise.has_rows) {
-            notes.push("Where test scores were not kept, the row-level test was not made.".to_owned());
+            notes.push("Where the rows' scores were not kept, the row-level test was not made.".to_owned());
         }
         if noises.iter().any(|noise| !noise.has_seeds) {
             notes.push("A result from one seed has no estimate of seed noise.".to_owned());
         }
-        Self { standings, notes }
+        Self { standings, notes, too_few }
     }
 }

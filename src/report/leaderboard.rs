@@ -37,7 +37,8 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
     let ranked = entries.iter().map(|entry| (cost(&entry), entry)).sorted_by(|a, b| a.0.total_cmp(&b.0));
     let ranked =
         ranked.map(|(_, entry)| (entry, Reading::new(entry.results, &entry.subset, test))).collect_vec();
-    let contest = Contest::new(&ranked.iter().filter_map(|(_, test)| test.as_ref().ok()).collect_vec(), 0);
+    let contest =
+        Contest::against_first(&ranked.iter().filter_map(|(_, test)| test.as_ref().ok()).collect_vec());
     let mut standings = contest.standings.into_iter();
 
     let is_binary = entries.iter().any(|entry| entry.results.run.schema.task == Task::Binary);
@@ -60,7 +61,10 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
         if let Ok(reading) = test {
             let standing = standings.next().unwrap_or(Standing::Untested);
             let bold = matches!(standing, Standing::Best | Standing::Tie(_) | Standing::Better(_));
-            row.extend([Cell { bold, ..Cell::reading(test) }, describe(standing)]);
+            row.extend([
+                Cell { bold, ..Cell::reading(test) },
+                describe(standing, contest.too_few.as_deref()),
+            ]);
             let if_there = |cell: Cell| if cell.number.is_some() { cell } else { Cell::default() };
             row.extend(others.iter().map(|&measure| if_there(read(entry, measure))));
             row.push(Cell::number(reading.spread.count as f64, 0));
@@ -82,7 +86,7 @@ pub fn table(entries: &[Entry], monitor: Metric) -> Table {
     table
 }
 
-fn describe(standing: Standing) -> Cell {
+fn describe(standing: Standing, too_few: Option<&str>) -> Cell {
     let tested =
         |word: &str, p: f64, tone| Cell::default().tagged(&format!("{word}, {}", text::p_value(p)), tone);
     match standing {
@@ -90,6 +94,6 @@ fn describe(standing: Standing) -> Cell {
         Standing::Tie(p) => tested("tie", p, Tone::Good),
         Standing::Worse(p) => tested("worse", p, Tone::Neutral),
         Standing::Better(p) => tested("better on test", p, Tone::Good),
-        Standing::Untested => Cell::default().tagged("not tested", Tone::Neutral),
+        Standing::Untested => Cell::default().tagged(too_few.unwrap_or("not tested"), Tone::Neutral),
     }
 }

@@ -3,6 +3,7 @@
 mod advice;
 mod claims;
 mod comparison;
+mod doubts;
 pub mod figure;
 mod influence;
 mod latex;
@@ -45,10 +46,19 @@ pub struct Report {
 
 /// Writes the report into its results folder.
 pub fn write(results: &Results) -> Result<Report> {
-    let run = &results.run;
-    let trials = trials::table(results);
-    results.folder.write("trials.csv", &trials.to_csv()?)?;
+    results.verify_test_rows()?;
+    results.folder.write("trials.csv", &trials::table(results).to_csv()?)?;
+    let page = page(results)?;
+    page.write(&results.folder)?;
+    Ok(Report {
+        terminal: page.to_terminal(),
+        advice: advice::advice(results),
+        check_failed: page.has_failed(),
+    })
+}
 
+fn page(results: &Results) -> Result<Page> {
+    let run = &results.run;
     let outputs = Outputs::stored(&run.experiment, &run.trials)?;
     let leaderboard = leaderboard::table(&leaderboard::entries(results, ""), run.monitor);
     let tables: Vec<_> = outputs.tables.par_iter().map(|output| tables::table(results, output)).collect();
@@ -61,12 +71,11 @@ pub fn write(results: &Results) -> Result<Report> {
         .par_iter()
         .filter(is_wanted)
         .filter_map(|output| plots::figure(results, output, &outputs.figures));
-    let advice = advice::advice(results);
     let departures = format!("Departures from {}", outputs.cite.as_deref().unwrap_or("the paper"));
     let remarks = [
         (departures, outputs.departures.clone()),
         ("Notes".to_owned(), outputs.notes.clone()),
-        ("Advice".to_owned(), advice.clone()),
+        ("Advice".to_owned(), advice::advice(results)),
     ];
     let mut page = Page {
         title: text::plain(&run.title),
@@ -75,16 +84,14 @@ pub fn write(results: &Results) -> Result<Report> {
         tables: [leaderboard].into_iter().chain(tables).collect(),
         figures: figures.collect(),
         remarks: remarks.into_iter().filter(|(_, lines)| !lines.is_empty()).collect(),
-        trials: Some(trials::scores_first(trials)),
+        trials: Some(trials::scores_first(trials::table(results))),
         data: vec![provenance::data(run)],
         commands: vec![provenance::command(run)],
         environment: vec![provenance::environment(run)],
         ..Page::default()
     };
     add_verdicts(&mut page, results, &outputs);
-    page.write(&results.folder)?;
-    let check_failed = page.headlines.iter().any(|headline| headline.tone == Tone::Bad);
-    Ok(Report { terminal: page.to_terminal(), advice, check_failed })
+    Ok(page)
 }
 
 fn add_verdicts(page: &mut Page, results: &Results, outputs: &Outputs) {

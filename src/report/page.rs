@@ -1,6 +1,6 @@
 //! A report as one document, and the files that it is written to.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
 use anyhow::{Context, Result};
@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::figure::{self, Figure};
-use super::table::{Table, Tag};
+use super::table::{Table, Tag, Tone};
 use super::{latex, terminal, text};
+use crate::files::Checksum;
 use crate::sweep::Folder;
 
 #[derive(Default, Serialize)]
@@ -53,6 +54,29 @@ fn for_template<S: Serializer>(figures: &[Figure], serializer: S) -> Result<S::O
 }
 
 impl Page {
+    /// Whether a value is worse than the published one, or a claim fails, or failed trials leave either open.
+    pub fn has_failed(&self) -> bool {
+        self.headlines.iter().any(|headline| headline.tone == Tone::Bad)
+    }
+
+    /// Adds the tables, figures, verdicts and remarks of one of several runs. Its `number` ends their file names.
+    pub fn take_in(&mut self, other: Self, number: usize, run: &str) {
+        let labelled = |text: &str| text::plain(&format!("{run}: {text}"));
+        let table =
+            |own: Table| Table { name: format!("{}-{number}", own.name), title: labelled(&own.title), ..own };
+        let figure = |own: Figure| Figure {
+            name: format!("{}-{number}", own.name),
+            title: labelled(&own.title),
+            ..own
+        };
+        self.headlines
+            .extend(other.headlines.into_iter().map(|own| Tag { text: labelled(&own.text), ..own }));
+        self.verdicts.extend(other.verdicts.into_iter().map(table));
+        self.tables.extend(other.tables.into_iter().map(table));
+        self.figures.extend(other.figures.into_iter().map(figure));
+        self.remarks.extend(other.remarks.into_iter().map(|(heading, lines)| (labelled(&heading), lines)));
+    }
+
     pub fn write(&self, folder: &Folder) -> Result<()> {
         let mut files: Vec<(String, Vec<u8>)> = Vec::new();
         for table in self.verdicts.iter().chain(&self.tables) {
@@ -80,8 +104,10 @@ impl Page {
             (name.starts_with("figures/") || name.starts_with("tables/")) && !names.contains(name)
         })?;
         folder.claim(&names.iter().map(String::as_str).sorted().collect_vec())?;
-        let draw = |figure| write_figure(folder, figure).with_context(|| format!("figure {}", figure.name));
-        self.figures.par_iter().try_for_each(draw)?;
+        let drawn = folder.drawn_figures();
+        let draw =
+            |figure| write_figure(folder, figure, &drawn).with_context(|| format!("figure {}", figure.name));
+        folder.set_drawn_figures(self.figures.par_iter().map(draw).collect::<Result<_>>()?)?;
         files.iter().try_for_each(|(name, bytes)| folder.write(name, bytes))
     }
 
@@ -100,19 +126,22 @@ fn figure_file(figure: &Figure, format: &str) -> String {
     format!("figures/{}.{format}", figure.name)
 }
 
-fn write_figure(folder: &Folder, figure: &Figure) -> Result<()> {
+/// Returns the checksum of its three images. If `drawn` has that already, they are left as they are.
+fn write_figure(folder: &Folder, figure: &Figure, drawn: &BTreeSet<Checksum>) -> Result<Checksum> {
     let [csv_file, png_file, pdf_file, svg_file] = FIGURE_FORMATS.map(|format| figure_file(figure, format));
     folder.write(&csv_file, &figure.to_csv()?)?;
     let svg = figure::svg(&figure.title, &figure.panels)?;
-    // The SVG is written last, so if it is unchanged, so is what was made from it.
-    let is_drawn = fs::read(folder.root().join(&svg_file)).is_ok_and(|old| old == svg.as_bytes());
-    if is_drawn && [&png_file, &pdf_file].iter().all(|file| folder.root().join(file).exists()) {
-        return Ok(());
+    folder.write(&svg_file, svg.as_bytes())?;
+    let [png, pdf] =
+        [&png_file, &pdf_file].map(|file| fs::read(folder.root().join(file)).unwrap_or_default());
+    let stored = Checksum::of_parts([svg.as_bytes(), &png, &pdf]);
+    if drawn.contains(&stored) {
+        return Ok(stored);
     }
     let (png, pdf) = figure::png_and_pdf(&svg)?;
     folder.write(&png_file, &png)?;
     folder.write(&pdf_file, &pdf)?;
-    folder.write(&svg_file, svg.as_bytes())
+    Ok(Checksum::of_parts([svg.as_bytes(), &png, &pdf]))
 }
 
 /// Every value is escaped for the file's format, unless the template marks it safe.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::influence::influences;
 use super::stats::Spread;
 use super::text;
+use crate::data::Task;
 use crate::experiment::outputs::{Epoch, Measure, Split, Subset, View};
 use crate::sweep::selection::{self, Point};
 use crate::sweep::{Record, Results, Trial};
@@ -21,6 +22,8 @@ pub struct Reading<'a> {
     pub spread: Spread,
     /// Whether every trial that it was chosen from has finished.
     pub is_final: bool,
+    /// Whether it was taken at each trial's best point, which is the one whose test scores are kept.
+    is_at_best: bool,
     /// What the measure was divided by.
     divisor: f64,
     influences: OnceCell<Option<Vec<f64>>>,
@@ -77,6 +80,11 @@ impl<'a> Reading<'a> {
     pub fn new(results: &'a Results, subset: &Subset, measure: Measure) -> Result<Self, Missing> {
         let (point, measure) = (choose(results, subset)?, measure.or(results.run.monitor));
         let records = point.trials.iter().filter_map(|trial| trial.record.as_ref());
+        let is_at_best = records.clone().all(|Record { outcome, .. }| match subset.epoch {
+            Epoch::Best => true,
+            Epoch::Last => outcome.curve.last().is_some_and(|last| last.epoch == outcome.best_epoch),
+            Epoch::At(epoch) => epoch == outcome.best_epoch,
+        });
         let values: Vec<f64> =
             records.map(|record| value(results, record, measure, subset.epoch)).try_collect()?;
         Ok(Self {
@@ -85,6 +93,7 @@ impl<'a> Reading<'a> {
             measure,
             spread: Spread::of(&values).ok_or(Missing::NotRun)?,
             is_final: subset.trials.iter().all(|&trial| results.trials[trial].record.is_some()),
+            is_at_best,
             divisor: 1.0,
             influences: OnceCell::new(),
         })
@@ -124,10 +133,25 @@ impl<'a> Reading<'a> {
         Some(self.results.run.data.rows[split as usize])
     }
 
-    /// Each test row's influence on the mean over seeds; `None` if a seed's scores were not kept.
+    /// How many rows a test of the measure rests on, and what they are: those of the rarer class, if there are two.
+    pub fn support(&self) -> Option<(usize, &'static str)> {
+        let (size, rows) = (self.sample_size()?, self.results.test_rows().ok()?);
+        let targets = rows.targets();
+        let counted = (0..targets.labels.len()).filter(|&row| targets.weight(row) > 0.0);
+        let positive = if targets.task == Task::Binary { Some(1.0) } else { targets.positive_label() };
+        let positives = counted.clone().filter(|&row| Some(targets.labels[row]) == positive).count();
+        let (count, noun) = match positive {
+            Some(_) => (positives, "positive").min((counted.count() - positives, "negative")),
+            None => (counted.count(), "row"),
+        };
+        // A smaller validation split is taken to have its share of them.
+        Some((count.min(count * size / targets.labels.len().max(1)), noun))
+    }
+
+    /// Each test row's influence on the mean over seeds; `None` if the scores that it was taken from were not kept.
     pub fn influences(&self) -> Option<&[f64]> {
         let compute = || {
-            let (results, metric) = (self.results, self.measure.metric()?);
+            let (results, metric) = (self.results, self.measure.metric().filter(|_| self.is_at_best)?);
             let rows = results.test_rows().ok()?;
             let of_trial = |trial: &&Trial| {
                 let scores = results.test_scores(trial.record.as_ref()?).ok()?;

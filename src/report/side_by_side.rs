@@ -12,12 +12,26 @@ use super::{Report, provenance, text, trials};
 use crate::experiment::outputs::{Measure, Split};
 use crate::sweep::{Folder, Results};
 
-/// Writes a comparison of named runs into `folder`.
-pub fn write(runs: &[(String, Results)], folder: &Folder) -> Result<Report> {
+/// Writes a comparison of named runs into `folder`. With `is_declared`, each run's declared outputs follow it.
+pub fn write(
+    runs: &[(String, Results)],
+    title: Option<&str>,
+    is_declared: bool,
+    folder: &Folder,
+) -> Result<Report> {
+    runs.iter().try_for_each(|(_, results)| results.verify_test_rows())?;
+    let mut page = Page { title: text::plain(title.unwrap_or("Runs side by side")), ..compare(runs) };
+    for (number, (name, results)) in runs.iter().enumerate().filter(|_| is_declared) {
+        page.take_in(super::page(results)?, number + 1, name);
+    }
+    page.write(folder)?;
+    Ok(Report { terminal: page.to_terminal(), advice: Vec::new(), check_failed: page.has_failed() })
+}
+
+fn compare(runs: &[(String, Results)]) -> Page {
     let entries = runs.iter().flat_map(|(name, results)| leaderboard::entries(results, name)).collect_vec();
     let models = entries.iter().map(|entry| entry.model).unique().collect_vec();
     let mut page = Page {
-        title: "Runs side by side".to_owned(),
         summary: format!(
             "{}: {}",
             text::counted(runs.len(), "run"),
@@ -55,8 +69,7 @@ pub fn write(runs: &[(String, Results)], folder: &Folder) -> Result<Report> {
     }
     let distinct = runs.iter().map(|(_, results)| &results.run).unique_by(|run| &run.data_fingerprint);
     page.data = distinct.map(provenance::data).collect();
-    page.write(folder)?;
-    Ok(Report { terminal: page.to_terminal(), advice: Vec::new(), check_failed: false })
+    page
 }
 
 fn find<'a>(entries: &'a [Entry<'a>], run: &str, model: &str) -> Option<&'a Entry<'a>> {

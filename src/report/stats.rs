@@ -44,6 +44,22 @@ pub struct Noise {
     pub freedom: f64,
 }
 
+impl Noise {
+    /// The variance of a sum of independent terms of mean 0. Where a few terms carry it, as a rare class's rows do,
+    /// it has about as many degrees of freedom as there are such terms: 2 V² / Var(V), as Satterthwaite has it.
+    pub fn of_terms(terms: impl Iterator<Item = f64>) -> Option<Self> {
+        let (mut count, mut squares, mut fourths) = (0.0, 0.0, 0.0);
+        for term in terms {
+            count += 1.0;
+            squares += term.powi(2);
+            fourths += term.powi(4);
+        }
+        let wobble = (fourths - squares * squares / count).max(0.0);
+        let freedom = (2.0 * squares * squares / wobble).min(count - 1.0);
+        (count > 1.0 && squares.is_finite()).then_some(Self { variance: squares, freedom })
+    }
+}
+
 /// The two-sided p-value of a difference under independent sources of noise; `None` with no source.
 ///
 /// This is Welch's t-test with any number of terms: the variances add, and Satterthwaite's formula gives the

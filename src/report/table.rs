@@ -208,7 +208,7 @@ impl Table {
         }
         let mut writer = csv::Writer::from_writer(Vec::new());
         for row in 0..=self.rows.len() {
-            writer.write_record(fields.iter().map(|column| text::for_spreadsheet(&column[row])))?;
+            writer.write_record(fields.iter().map(|column| crate::spreadsheet::quoted(&column[row])))?;
         }
         Ok(writer.into_inner()?)
     }

@@ -111,10 +111,8 @@ impl Block {
             .unzip();
         let is_contest =
             is_contest && rivals.len() > 1 && measure.split().is_some_and(|split| split != Split::Train);
-        if let Some(best) =
-            rivals.iter().position_min_by(|a, b| a.cost().total_cmp(&b.cost())).filter(|_| is_contest)
-        {
-            let contest = Contest::new(&rivals, best);
+        if is_contest {
+            let contest = Contest::against_best(&rivals);
             for (row, standing) in rows.into_iter().zip(contest.standings) {
                 ours[row].bold = matches!(standing, Standing::Best | Standing::Tie(_));
             }

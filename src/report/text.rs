@@ -5,10 +5,16 @@ pub fn plain(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
-/// Keeps a spreadsheet from running the text as a formula.
-pub fn for_spreadsheet(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}") } else { text.to_owned() }
+/// Spells out the control characters that a terminal would obey, such as an escape. Lines stay lines.
+pub fn for_terminal(text: &str) -> String {
+    let mut shown = String::new();
+    for letter in text.chars() {
+        match letter.is_control() && !matches!(letter, '\n' | '\t') {
+            true => shown.extend(letter.escape_default()),
+            false => shown.push(letter),
+        }
+    }
+    shown
 }
 
 pub fn for_markdown(text: &str) -> String {
@@ -95,11 +101,6 @@ mod tests {
         assert_eq!(shown, ["0", "0.3", "1e-5", "2.5e-4", "256", "20k", "1.5M", "-0.05"]);
         assert_eq!(fixed(1_383_175.0, 0), "1,383,175");
         assert_eq!(fixed(0.005581, places(0.005581, 4)), "0.005581");
-    }
-
-    #[test]
-    fn a_formula_is_quoted_and_a_negative_number_is_not() {
-        assert_eq!(["=1+1", "@x", "-0.5", "fm"].map(for_spreadsheet), ["'=1+1", "'@x", "-0.5", "fm"]);
     }
 
     #[test]

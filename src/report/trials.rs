@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::doubts::doubts;
 use super::table::{Cell, Column, Table, Tone};
 use super::{reading, text};
 use crate::experiment::outputs::{Measure, Split, setting};
@@ -12,6 +13,8 @@ use crate::sweep::{Results, Trial};
 use crate::train::{Metric, Outcome, Status};
 
 const EFFORT: [&str; 3] = ["epochs", "best_epoch", "train_seconds"];
+/// The column with the name of a trial's files in `records/`.
+const RECORD: &str = "record";
 
 /// Failed trials that are named one by one.
 const NAMED_FAILURES: usize = 6;
@@ -45,7 +48,7 @@ pub fn table(results: &Results) -> Table {
     for split in ["valid", "test"] {
         columns.extend(metrics.iter().map(|metric| Column::numeric(format!("{split}_{}", metric.key()))));
     }
-    columns.push(Column::numeric("parameters"));
+    columns.extend([Column::numeric("parameters"), Column::text(RECORD)]);
 
     let row = |trial: &Trial| {
         let plan = &trial.plan;
@@ -78,6 +81,7 @@ pub fn table(results: &Results) -> Table {
                 row.extend(metrics.iter().map(|metric| score(metric).unwrap_or_default()));
             }
             row.push(cell(Measure::Parameters, outcome.parameters as f64));
+            row.extend(trial.record.iter().map(|record| Cell::text(&record.id)));
         }
         row.resize(columns.len(), Cell::default());
         row
@@ -92,7 +96,7 @@ pub fn scores_first(mut table: Table) -> Table {
         table.columns[first..].rotate_left(EFFORT.len());
         table.rows.iter_mut().for_each(|row| row[first..].rotate_left(EFFORT.len()));
     }
-    table
+    table.drop_columns(|table, at| table.columns[at].title == RECORD)
 }
 
 /// As in "40 trials: 38 ok, 2 diverged".
@@ -103,7 +107,7 @@ pub fn tally(results: &Results) -> String {
     format!("{}: {counts}", text::counted(results.trials.len(), "trial"))
 }
 
-/// What a reader must know before trusting the numbers: trials that failed or have not run.
+/// What a reader must know before trusting the numbers: trials that failed, learned nothing or have not run.
 pub fn warnings(results: &Results) -> Vec<String> {
     let mut failures: IndexMap<_, Vec<u64>> = IndexMap::new();
     for trial in &results.trials {
@@ -123,6 +127,7 @@ pub fn warnings(results: &Results) -> Vec<String> {
         warnings.truncate(NAMED_FAILURES);
         warnings.push("More trials failed; trials.csv lists them.".to_owned());
     }
+    warnings.extend(doubts(results));
     let pending = results.trials.iter().filter(|trial| trial.record.is_none()).count();
     if pending > 0 {
         let only = results.run.only.as_ref().map(|name| format!(" (--only {name})")).unwrap_or_default();

@@ -1,17 +1,11 @@
-//! The files of a results folder. repro replaces or removes only those that it wrote.
+//! Where the files of a results folder lie, and the lock on them.
 
-use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use crate::data::Schema;
-use crate::files;
-
-/// Lists, a line each, the files outside `records/` that repro wrote.
-const MANIFEST: &str = ".repro-files";
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -57,8 +51,15 @@ impl Folder {
         )
     }
 
-    /// Holds the folder until the file is dropped or the process dies.
+    /// Holds the folder until the file is dropped or the process dies. Fails if another process is in the way.
     pub fn lock(&self, access: Access) -> Result<fs::File> {
+        self.try_lock(access)?.with_context(|| {
+            format!("another run is using {}; wait for it, or choose another --out", self.root.display())
+        })
+    }
+
+    /// `None` if another process is in the way.
+    pub fn try_lock(&self, access: Access) -> Result<Option<fs::File>> {
         // The lock also marks `records/` as repro's own.
         let (records, path) = (self.records(), self.records().join(".repro-lock"));
         let holds_files = fs::read_dir(&records).is_ok_and(|mut entries| entries.next().is_some());
@@ -72,64 +73,26 @@ impl Folder {
             .and_then(|()| OpenOptions::new().read(true).append(true).create(true).open(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
         match if access == Access::Shared { file.try_lock_shared() } else { file.try_lock() } {
-            Err(fs::TryLockError::WouldBlock) => {
-                bail!("another run is using {}; wait for it, or choose another --out", self.root.display())
-            }
-            // Some cluster file systems have no locks. Every write is atomic, so records stay whole there too.
-            Err(fs::TryLockError::Error(error)) if error.kind() == std::io::ErrorKind::Unsupported => {
-                Ok(file)
-            }
-            locked => locked.map(|()| file).with_context(|| format!("cannot lock {}", path.display())),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(error)) if means_no_locks(&error) => Ok(Some(file)),
+            locked => locked.map(|()| Some(file)).with_context(|| format!("cannot lock {}", path.display())),
         }
     }
+}
 
-    /// Writes a file, by its path within the folder, unless someone else's file has that path.
-    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.claim(&[name])?;
-        files::write(&self.root.join(name), bytes)
-    }
+/// Some network file systems have no locks. Every write is atomic, so records stay whole there too.
+fn means_no_locks(error: &std::io::Error) -> bool {
+    error.kind() == std::io::ErrorKind::Unsupported || error.raw_os_error() == Some(libc::ENOLCK)
+}
 
-    /// Marks paths as repro's own, before they are written. Fails if one is someone else's.
-    pub fn claim(&self, names: &[&str]) -> Result<()> {
-        let owned = self.owned();
-        let new: Vec<&str> = names.iter().copied().filter(|name| !owned.contains(*name)).collect();
-        if let Some(name) = new.iter().find(|name| self.root.join(name).symlink_metadata().is_ok()) {
-            bail!(
-                "repro did not write {}, and will not replace it; move it, or choose another --out",
-                self.root.join(name).display()
-            );
-        }
-        if new.is_empty() {
-            return Ok(());
-        }
-        let manifest = self.root.join(MANIFEST);
-        // The line break in front ends any line that a full disk cut short.
-        let lines = format!("\n{}", new.join("\n"));
-        fs::create_dir_all(&self.root)
-            .and_then(|()| OpenOptions::new().append(true).create(true).open(&manifest))
-            .and_then(|mut file| file.write_all(lines.as_bytes()))
-            .with_context(|| format!("cannot write {}", manifest.display()))
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// Removes the files that repro wrote earlier and that `is_stale` picks.
-    pub fn remove(&self, is_stale: impl Fn(&str) -> bool) -> Result<()> {
-        let inside = |name: &str| {
-            Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
-        };
-        let (stale, kept): (Vec<_>, Vec<_>) =
-            self.owned().into_iter().partition(|name| inside(name) && is_stale(name));
-        if stale.is_empty() {
-            return Ok(());
-        }
-        for name in stale {
-            // Gone already is as good as removed.
-            let _ = fs::remove_file(self.root.join(name));
-        }
-        files::write(&self.root.join(MANIFEST), kept.join("\n").as_bytes())
-    }
-
-    fn owned(&self) -> BTreeSet<String> {
-        let manifest = fs::read_to_string(self.root.join(MANIFEST)).unwrap_or_default();
-        manifest.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    #[test]
+    fn a_file_system_without_locks_is_told_from_one_that_fails() {
+        let codes = [libc::ENOLCK, libc::ENOSYS, libc::EOPNOTSUPP, libc::EIO];
+        let found = codes.map(|code| means_no_locks(&std::io::Error::from_raw_os_error(code)));
+        assert_eq!(found, [true, true, true, false]);
     }
 }

@@ -1,15 +1,21 @@
 //! Where each trial of a plan stands. That is a function of the plan and the stored records alone, so a
 //! first run, a resumed one, a cluster task and a report all agree on it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
 use super::halving::{self, Verdict};
 use super::selection::{best_point, best_trial};
 use super::{Folder, Record, Run, Trial};
-use crate::files::Versioned;
+use crate::files::{self, Versioned};
 use crate::train::{Outcome, Status};
+
+/// Test scores are kept for every trial while they take less than this, and for the best points otherwise.
+const SCORE_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -39,11 +45,26 @@ pub struct Ledger<'a> {
     pub(super) models: Vec<Vec<usize>>,
     /// What has been read from `records/`, by id. A trial at a rung has a record whose status is `pruned`.
     stored: HashMap<String, Option<Record>>,
+    /// Whether a trial whose files are unsound is to train again. If not, `damage` has the first fault.
+    can_retrain: bool,
+    damage: Option<anyhow::Error>,
+    /// The ids whose weights have been verified.
+    pub(super) verified: RefCell<HashSet<String>>,
 }
 
 impl<'a> Ledger<'a> {
     /// Reads the records of the trials `in_view`, which must include their prerequisites.
     pub fn new(folder: &'a Folder, run: &'a Run, in_view: Vec<bool>) -> Self {
+        Self::read(folder, run, in_view, true)
+    }
+
+    /// For a command that trains nothing. Fails if a record is damaged.
+    pub(super) fn for_reading(folder: &'a Folder, run: &'a Run) -> Result<Self> {
+        let mut ledger = Self::read(folder, run, vec![true; run.trials.len()], false);
+        ledger.damage.take().map_or(Ok(ledger), Err)
+    }
+
+    fn read(folder: &'a Folder, run: &'a Run, in_view: Vec<bool>, can_retrain: bool) -> Self {
         let mut models: IndexMap<&str, Vec<usize>> = IndexMap::new();
         for (place, trial) in run.trials.iter().enumerate().filter(|(place, _)| in_view[*place]) {
             models.entry(&trial.model).or_default().push(place);
@@ -56,6 +77,9 @@ impl<'a> Ledger<'a> {
             identities: vec![None; run.trials.len()],
             models: models.into_values().collect(),
             stored: HashMap::new(),
+            can_retrain,
+            damage: None,
+            verified: RefCell::default(),
         };
         ledger.survey();
         ledger
@@ -63,6 +87,13 @@ impl<'a> Ledger<'a> {
 
     pub fn into_trials(self) -> Vec<Trial> {
         self.trials
+    }
+
+    /// The records that are missing although their trials' weights are there.
+    pub(super) fn lost_records(&self) -> Vec<PathBuf> {
+        let unread = self.stored.iter().filter(|(_, record)| record.is_none()).map(|(id, _)| id);
+        let trained = unread.filter(|id| self.folder.trial_file(id, "safetensors").exists());
+        trained.map(|id| self.folder.trial_file(id, "json")).filter(|path| !path.exists()).collect()
     }
 
     /// Reads a trial's record again, since a worker has written it. [`Self::survey`] then takes it in.
@@ -104,7 +135,14 @@ impl<'a> Ledger<'a> {
                 continue;
             }
             let Some(id) = self.identify(place) else { continue };
-            match self.stored(&id).filter(|record| record.outcome.status != Status::Pruned).cloned() {
+            let (monitor, can_retrain) =
+                (self.trials[place].plan.monitor(self.run.schema.task), self.can_retrain);
+            // Format 1 passed over a start that was the best point.
+            let is_outdated = |record: &Record| {
+                can_retrain && record.data.is_none() && record.outcome.is_worse_than_start(monitor)
+            };
+            let is_final = |record: &&Record| record.outcome.status != Status::Pruned && !is_outdated(record);
+            match self.stored(&id).filter(is_final).cloned() {
                 Some(record) => self.settle(place, record),
                 None => self.states[place] = State::Ready { until: None },
             }
@@ -185,40 +223,42 @@ impl<'a> Ledger<'a> {
                 Ok(start) => start,
                 Err(cause) => {
                     let outcome = Outcome::failed(Status::Skipped, cause);
-                    self.settle(place, Record { id: String::new(), start: None, outcome });
+                    self.settle(place, Record::unstored(outcome));
                     return None;
                 }
             };
-            let plan = &self.trials[place].plan;
-            // The start's id stands for `pretrain`, so that renaming a model trains nothing again.
-            let settings: BTreeMap<_, _> =
-                plan.settings.iter().filter(|(key, _)| *key != "pretrain").collect();
-            let environment = &self.run.environment;
-            let parts = (
-                environment.semantics,
-                &environment.device,
-                &self.run.data_fingerprint,
-                &plan.kind,
-                settings,
-                plan.seed,
-                &start,
-            );
-            let id = blake3::hash(&serde_json::to_vec(&parts).ok()?).to_hex()[..32].to_owned();
+            let id = self.run.trial_id(&self.trials[place].plan, start.as_deref());
             self.identities[place] = Some(Identity { id, start });
         }
         self.identities[place].as_ref().map(|identity| identity.id.clone())
     }
 
-    /// A damaged record counts as none, so that its trial runs again.
     fn stored(&mut self, id: &str) -> Option<&Record> {
-        let (folder, score_bytes) = (self.folder, (self.run.data.rows[2] * size_of::<f32>()) as u64);
-        let read = || {
-            let scores_are_cut =
-                folder.trial_file(id, "scores").metadata().is_ok_and(|file| file.len() != score_bytes);
-            Record::load(&folder.trial_file(id, "json"))
-                .ok()
-                .filter(|record| record.id == id && !scores_are_cut)
-        };
-        self.stored.entry(id.to_owned()).or_insert_with(read).as_ref()
+        if !self.stored.contains_key(id) {
+            let record = self.load(id).unwrap_or_else(|error| {
+                self.damage.get_or_insert(error);
+                None
+            });
+            self.stored.insert(id.to_owned(), record);
+        }
+        self.stored[id].as_ref()
+    }
+
+    fn load(&self, id: &str) -> Result<Option<Record>> {
+        let path = self.folder.trial_file(id, "json");
+        if !path.exists() {
+            return Ok(None);
+        }
+        let record = Record::load(&path)?;
+        ensure!(record.id == id, files::damaged(&path));
+        let has_scores = self.keeps_all_scores() || self.folder.trial_file(id, "scores").exists();
+        if self.can_retrain && record.outcome.status == Status::Ok && has_scores {
+            self.folder.test_scores(self.run, &record)?;
+        }
+        Ok(Some(record))
+    }
+
+    pub(super) fn keeps_all_scores(&self) -> bool {
+        self.trials.len() * self.run.data.rows[2] * size_of::<f32>() <= SCORE_BYTES
     }
 }

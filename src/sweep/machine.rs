@@ -9,9 +9,12 @@ use sysinfo::{CpuRefreshKind, ProcessesToUpdate, System};
 use tch::Device;
 
 use super::Environment;
-use crate::ops::system::{cuda_card, cuda_devices, instruction_set};
+use crate::ops::system::{Card, cuda_card, cuda_devices, instruction_set};
 use crate::train::{Engine, SEMANTICS};
 
+const CUDA_NEEDS: &str = "libtorch for CUDA 13 needs an NVIDIA driver of version 580 or later, and a Turing card \
+    (compute capability 7.5) or a newer one. With an older driver or card, build against libtorch for CUDA 12 (see \
+    \"An older GPU\" in docs/install.md), or leave out --device";
 /// Larger stacks gain little, and wait longer for their slowest trial.
 const GPU_STACK: usize = 64;
 
@@ -84,17 +87,21 @@ impl Machine {
         let Devices::Cuda(listed) = &self.devices else {
             return Ok(vec![Seat { gpu: None, memory: self.free_memory() }; self.jobs.unwrap_or_else(cores)]);
         };
-        let remedy = "run `make build` on a machine with an NVIDIA driver, or leave out --device";
         let count = cuda_devices().map_err(|cause| {
-            anyhow!("a GPU was asked for, but libtorch's CUDA libraries do not load ({cause}); {remedy}")
+            anyhow!(
+                "a GPU was asked for, but libtorch's CUDA libraries do not load ({cause}); run `make build` on a \
+                 machine with an NVIDIA driver, or leave out --device"
+            )
         })?;
-        ensure!(count > 0, "a GPU was asked for, but CUDA finds none; {remedy}");
+        ensure!(count > 0, "a GPU was asked for, but CUDA finds none. {CUDA_NEEDS}");
         let gpus = if listed.is_empty() { (0..count).collect() } else { listed.clone() };
         let jobs = self.jobs.unwrap_or(gpus.len());
         let each = jobs.div_ceil(gpus.len());
         let seat = |gpu: usize| {
             ensure!(gpu < count, "there is no cuda:{gpu}; this machine has cuda:0 to cuda:{}", count - 1);
-            let (_, free) = cuda_card(gpu).with_context(|| format!("cuda:{gpu} does not answer"))?;
+            let Card { name, free, capability } =
+                cuda_card(gpu).with_context(|| format!("cuda:{gpu} does not answer. {CUDA_NEEDS}"))?;
+            ensure!(is_supported(capability), "cuda:{gpu} is a {name}, which is too old. {CUDA_NEEDS}");
             Ok(Seat { gpu: Some(gpu), memory: self.memory.unwrap_or(free / 5 * 4) / each as u64 })
         };
         let seats: Vec<Seat> = gpus.into_iter().map(seat).try_collect()?;
@@ -106,7 +113,7 @@ impl Machine {
         let Devices::Cuda(listed) = &self.devices else { return None };
         let first = listed.first().copied().unwrap_or(0);
         cuda_devices().ok().filter(|&count| first < count)?;
-        Some(cuda_card(first).ok()?.0)
+        Some(cuda_card(first).ok()?.name)
     }
 
     /// The memory that trials may take together, within the limit of a container or a cluster job.
@@ -146,6 +153,11 @@ impl Machine {
             system: format!("{}, {}", System::long_os_version().unwrap_or_default(), std::env::consts::ARCH),
         }
     }
+}
+
+/// libtorch for CUDA 13 has no code for older cards. One for CUDA 12 does.
+fn is_supported(capability: (i32, i32)) -> bool {
+    capability >= (7, 5) || tch::utils::version_cudart() < 13_000
 }
 
 fn cores() -> usize {

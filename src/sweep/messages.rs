@@ -33,6 +33,8 @@ pub struct Job {
 pub struct JobTrial {
     pub id: String,
     pub start: Option<String>,
+    /// The data's fingerprint.
+    pub data: String,
     pub plan: PlannedTrial,
 }
 

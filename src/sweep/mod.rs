@@ -2,9 +2,11 @@
 
 mod folder;
 mod halving;
+mod keeping;
 mod ledger;
 mod machine;
 mod messages;
+mod ownership;
 mod process;
 mod results;
 mod retention;
@@ -17,6 +19,7 @@ pub mod worker;
 pub use folder::{Access, Folder};
 pub use ledger::{Ledger, State};
 pub use machine::{Devices, Machine};
+pub use ownership::RUN_FILES;
 pub use results::{Record, Results, TestRows, Trial};
 pub use run::{Environment, Run};
 pub use scheduler::{Ending, Event, Sweep};

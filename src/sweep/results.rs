@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Ledger, Run};
-use crate::data::{Array, Dataset, Encoder, Prepared, Schema};
+use crate::data::{Array, Encoder, Schema};
 use crate::experiment::PlannedTrial;
-use crate::files::{self, Versioned};
+use crate::files::{self, Checksum, Versioned};
 use crate::train::metrics::Targets;
 use crate::train::{Outcome, Status};
 
@@ -19,10 +20,23 @@ pub struct Record {
     pub id: String,
     /// The id of the trial that it started from.
     pub start: Option<String>,
+    /// The fingerprint of the data that it was trained on. Format 1 has none.
+    pub data: Option<String>,
+    /// The checksum of its test scores. Format 1 has none.
+    pub scores: Option<Checksum>,
     pub outcome: Outcome,
 }
 
-impl Versioned for Record {}
+impl Versioned for Record {
+    const MIGRATIONS: &[fn(&mut serde_json::Value)] = &[files::adding_checksums];
+}
+
+impl Record {
+    /// Of a trial that never ran, and has no files.
+    pub fn unstored(outcome: Outcome) -> Self {
+        Self { id: String::new(), start: None, data: None, scores: None, outcome }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -49,6 +63,8 @@ pub struct Results {
     pub run: Run,
     /// In the plan's order.
     pub trials: Vec<Trial>,
+    /// The records that are missing although their trials' weights are there.
+    pub lost: Vec<PathBuf>,
 }
 
 /// The test split's labels, weights and groups, as the results folder keeps them.
@@ -68,23 +84,28 @@ impl TestRows {
 }
 
 impl Folder {
-    /// Keeps what reports and predictions need of the data: the test labels and the fitted columns.
-    pub fn keep_data(&self, prepared: &Prepared) -> Result<()> {
-        let Dataset { fingerprint, test, .. } = &prepared.dataset;
-        let arrays = [
-            ("labels", Some(bytemuck::cast_slice(&test.labels))),
-            ("row-weights", test.weights.as_deref().map(bytemuck::cast_slice)),
-            ("groups", test.groups.as_deref().map(bytemuck::cast_slice)),
-        ];
-        for (extension, bytes) in arrays {
-            bytes.map(|bytes| files::write(&self.trial_file(fingerprint, extension), bytes)).transpose()?;
-        }
-        prepared.save_columns(&self.trial_file(fingerprint, "columns"))
+    /// An array in `records/`, verified if its checksum is known.
+    fn array<T: Pod>(
+        &self,
+        id: &str,
+        extension: &str,
+        len: usize,
+        checksum: Option<&Checksum>,
+    ) -> Result<Array<T>> {
+        let path = self.trial_file(id, extension);
+        let array = Array::map(&path, len).with_context(|| files::damaged(&path))?;
+        let is_sound = checksum.is_none_or(|known| *known == Checksum::of(bytemuck::cast_slice(&array)));
+        ensure!(is_sound, files::damaged(&path));
+        Ok(array)
+    }
+
+    pub(super) fn test_scores(&self, run: &Run, record: &Record) -> Result<Array<f32>> {
+        self.array(&record.id, "scores", run.data.rows[2], record.scores.as_ref())
     }
 }
 
 impl Results {
-    /// Reads a folder, also while a run is writing to it.
+    /// Reads a folder, also while a run is writing to it. Fails if a record is damaged.
     pub fn load(root: &Path) -> Result<Self> {
         let folder = Folder::new(root);
         ensure!(
@@ -97,27 +118,48 @@ impl Results {
             run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len()),
             files::damaged(&folder.run_file())
         );
-        let trials = Ledger::new(&folder, &run, vec![true; run.trials.len()]).into_trials();
-        Ok(Self { folder, run, trials })
+        let ledger = Ledger::for_reading(&folder, &run)?;
+        let (lost, trials) = (ledger.lost_records(), ledger.into_trials());
+        Ok(Self { folder, run, trials, lost })
+    }
+
+    /// Fails if the test labels or scores are damaged. A report can do without those that are absent.
+    pub fn verify_test_rows(&self) -> Result<()> {
+        let unless_absent = |read: Result<()>, id: &str, extension: &str| {
+            read.or_else(
+                |error| if self.folder.trial_file(id, extension).exists() { Err(error) } else { Ok(()) },
+            )
+        };
+        unless_absent(self.test_rows().map(drop), &self.run.data_fingerprint, "labels")?;
+        let mut records = self.trials.iter().filter_map(|trial| trial.ok().and(trial.record.as_ref()));
+        records.try_for_each(|record| unless_absent(self.test_scores(record).map(drop), &record.id, "scores"))
     }
 
     pub fn test_rows(&self) -> Result<TestRows> {
-        let file = |extension| self.folder.trial_file(&self.run.data_fingerprint, extension);
-        let count = self.run.data.rows[2];
         Ok(TestRows {
             task: self.run.schema.task,
-            labels: Array::map(&file("labels"), count)?,
-            weights: file("row-weights")
-                .exists()
-                .then(|| Array::map(&file("row-weights"), count))
+            labels: self.test_array("labels")?,
+            weights: self
+                .has_test_array("row-weights")
+                .then(|| self.test_array("row-weights"))
                 .transpose()?,
-            groups: file("groups").exists().then(|| Array::map(&file("groups"), count)).transpose()?,
+            groups: self.has_test_array("groups").then(|| self.test_array("groups")).transpose()?,
         })
+    }
+
+    fn has_test_array(&self, extension: &str) -> bool {
+        self.run.test_rows.contains_key(extension)
+            || self.folder.trial_file(&self.run.data_fingerprint, extension).exists()
+    }
+
+    fn test_array<T: Pod>(&self, extension: &str) -> Result<Array<T>> {
+        let Run { data_fingerprint, data, test_rows, .. } = &self.run;
+        self.folder.array(data_fingerprint, extension, data.rows[2], test_rows.get(extension))
     }
 
     /// A trial's score for each test row, as [`Targets::evaluate`] takes them, with [`Self::clip`].
     pub fn test_scores(&self, record: &Record) -> Result<Array<f32>> {
-        Array::map(&self.folder.trial_file(&record.id, "scores"), self.run.data.rows[2])
+        self.folder.test_scores(&self.run, record)
     }
 
     /// The range that a trial's predictions are clipped to.

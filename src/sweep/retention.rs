@@ -6,12 +6,9 @@ use std::fs;
 use itertools::Itertools;
 
 use super::selection::{Point, best_point, points};
-use super::{Ledger, State, Trial};
-use crate::files::PARTIAL_PREFIX;
+use super::{Ledger, Record, State, Trial};
+use crate::files::{PARTIAL_PREFIX, Versioned};
 use crate::train::Weights;
-
-/// Test scores are kept for every trial while they take less than this, and for the best points otherwise.
-const SCORE_BYTES: usize = 1 << 30;
 
 fn id_of(trial: &Trial) -> Option<&str> {
     trial.ok().and(trial.record.as_ref()).map(|record| record.id.as_str())
@@ -61,11 +58,22 @@ impl Ledger<'_> {
     }
 
     pub(super) fn has_weights(&self, id: &str) -> bool {
-        Weights::is_stored(&self.folder.trial_file(id, "safetensors"))
+        let (path, mut verified) = (self.folder.trial_file(id, "safetensors"), self.verified.borrow_mut());
+        if !verified.contains(id) && Weights::verify(&path).is_ok() {
+            verified.insert(id.to_owned());
+        }
+        verified.contains(id) && path.exists()
+    }
+
+    /// Whether a trial that is not in the plan is known to have had this run's data.
+    fn had_this_data(&self, id: &str) -> bool {
+        let record = Record::load(&self.folder.trial_file(id, "json"));
+        record.is_ok_and(|record| record.data.as_ref() == Some(&self.run.data_fingerprint))
     }
 
     /// Removes the weights, checkpoints and scores that nothing needs any more. Those of trials that are
     /// not in the plan, and half-written files, go only when `is_idle` and the whole plan is done.
+    /// What was trained on other data always stays.
     pub fn tidy(&self, is_idle: bool) {
         let (mut weights, mut scores) = (HashSet::new(), HashSet::new());
         for places in &self.models {
@@ -92,17 +100,19 @@ impl Ledger<'_> {
         };
         let (done, unfinished) = (ids(true), ids(false));
         let is_complete = is_idle && self.states.iter().all(|state| *state == State::Done);
-        let keeps_all_scores = self.trials.len() * self.run.data.rows[2] * size_of::<f32>() <= SCORE_BYTES;
 
         for entry in fs::read_dir(self.folder.records()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let (id, extension) = name.split_once('.').unwrap_or_default();
             let is_ours = id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
             let is_settled = is_ours && (is_complete || done.contains(id)) && !unfinished.contains(id);
+            let is_of_this_data = || done.contains(id) || self.had_this_data(id);
             let is_spent = match extension {
-                "safetensors" => is_settled && !weights.contains(id),
+                "safetensors" => is_settled && !weights.contains(id) && is_of_this_data(),
                 "checkpoint" => is_settled,
-                "scores" => is_settled && !keeps_all_scores && !scores.contains(id),
+                "scores" => {
+                    is_settled && !self.keeps_all_scores() && !scores.contains(id) && is_of_this_data()
+                }
                 _ => is_idle && name.starts_with(PARTIAL_PREFIX),
             };
             if is_spent {

@@ -1,11 +1,13 @@
 //! run.json: how a results folder was made.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::data::{Schema, Summary};
 use crate::experiment::PlannedTrial;
-use crate::files::Versioned;
+use crate::files::{self, Checksum, Versioned};
 use crate::train::Metric;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,11 +24,33 @@ pub struct Run {
     pub schema: Schema,
     pub data: Summary,
     pub data_fingerprint: String,
+    /// The checksum of each file of test rows in `records/`, by its extension. Format 1 has none.
+    #[serde(default)]
+    pub test_rows: BTreeMap<String, Checksum>,
+    /// The paths from the results folder to the files that the run read. No command writes over those.
+    #[serde(default)]
+    pub inputs: Vec<String>,
     pub environment: Environment,
     pub trials: Vec<PlannedTrial>,
 }
 
-impl Versioned for Run {}
+impl Versioned for Run {
+    const MIGRATIONS: &[fn(&mut Value)] = &[files::adding_checksums];
+}
+
+impl Run {
+    /// The hash of all that decides a trial's outcome. It names the trial's files.
+    pub fn trial_id(&self, plan: &PlannedTrial, start: Option<&str>) -> String {
+        // The start's id stands for `pretrain`, so that renaming a model trains nothing again.
+        let counts =
+            |(key, value): &(&String, &Value)| *key != "pretrain" && plan.neutral.get(*key) != Some(*value);
+        let settings: BTreeMap<_, _> = plan.settings.iter().filter(counts).collect();
+        let Environment { semantics, device, .. } = &self.environment;
+        let parts = (semantics, device, &self.data_fingerprint, &plan.kind, settings, plan.seed, start);
+        let text = serde_json::to_vec(&parts).expect("settings are JSON");
+        blake3::hash(&text).to_hex()[..32].to_owned()
+    }
+}
 
 /// The software and hardware of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -230,6 +230,7 @@ impl Sweep<'_> {
                 Some(JobTrial {
                     id: identity.id,
                     start: identity.start,
+                    data: ledger.run.data_fingerprint.clone(),
                     plan: ledger.trials[ready.place].plan.clone(),
                 })
             };
@@ -286,7 +287,7 @@ impl Sweep<'_> {
             let has_ended =
                 ledger.reread(&trial.id).is_some_and(|record| record.outcome.status != Status::Pruned);
             if let Some(cause) = crash.clone().filter(|_| !has_ended) {
-                worker::record(ledger.folder, trial, Outcome::failed(Status::Crashed, cause))?;
+                worker::record(ledger.folder, trial, Outcome::failed(Status::Crashed, cause), None)?;
             }
             if let Some(record) = ledger.reread(&trial.id) {
                 notify(Event::Ended { seat, trial: &trial.plan, outcome: &record.outcome });

@@ -12,7 +12,7 @@ use tch::Device;
 use super::messages::{Job, JobTrial, Order, Reply, send};
 use super::{Folder, Record};
 use crate::data::Dataset;
-use crate::files::{self, Versioned};
+use crate::files::{self, Checksum, Versioned};
 use crate::models::Registry;
 use crate::ops::system;
 use crate::train::{Engine, Finished, Outcome, Status, Training, Weights};
@@ -50,7 +50,7 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
         None if job.is_stacked => Engine::Expressions(Device::Cpu),
         None => Engine::Kernels,
     };
-    let (data, folder) = (Dataset::open(&job.data)?, Folder::new(&job.results));
+    let (data, folder) = (Dataset::reopen(&job.data)?, Folder::new(&job.results));
     let setups = job.trials.iter().map(|trial| trial.plan.setup()).collect_vec();
     let start = |trial: &JobTrial| {
         let vectors = || trial.plan.vectors().map(|checksum| folder.vectors_file(checksum, &data.schema));
@@ -104,7 +104,7 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
             // Another Slurm task may have taken an equal trial of another model to its end meanwhile.
             let stored = Record::load(&folder.trial_file(&job.trials[place].id, "json"));
             if !stored.is_ok_and(|stored| stored.outcome.status == Status::Ok) {
-                record(&folder, &job.trials[place], paused)?;
+                record(&folder, &job.trials[place], paused, None)?;
             }
         }
     }
@@ -120,16 +120,28 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
 
 /// The record comes last, so that a trial with a record has its other files.
 fn store(folder: &Folder, trial: &JobTrial, finished: Finished) -> Result<()> {
-    if finished.outcome.status == Status::Ok {
+    let scores = (finished.outcome.status == Status::Ok).then(|| bytemuck::cast_slice(&finished.test_scores));
+    if let Some(scores) = scores {
         finished.weights.save(&folder.trial_file(&trial.id, "safetensors"))?;
-        files::write(&folder.trial_file(&trial.id, "scores"), bytemuck::cast_slice(&finished.test_scores))?;
+        files::write(&folder.trial_file(&trial.id, "scores"), scores)?;
     }
-    record(folder, trial, finished.outcome)?;
+    record(folder, trial, finished.outcome, scores.map(Checksum::of))?;
     let _ = std::fs::remove_file(folder.trial_file(&trial.id, "checkpoint"));
     Ok(())
 }
 
-pub(super) fn record(folder: &Folder, trial: &JobTrial, outcome: Outcome) -> Result<()> {
-    Record { id: trial.id.clone(), start: trial.start.clone(), outcome }
-        .save(&folder.trial_file(&trial.id, "json"))
+pub(super) fn record(
+    folder: &Folder,
+    trial: &JobTrial,
+    outcome: Outcome,
+    scores: Option<Checksum>,
+) -> Result<()> {
+    Record {
+        id: trial.id.clone(),
+        start: trial.start.clone(),
+        data: Some(trial.data.clone()),
+        scores,
+        outcome,
+    }
+    .save(&folder.trial_file(&trial.id, "json"))
 }

@@ -2,14 +2,20 @@
 //!
 //! For any model, that is s(x) − s(x without a) − s(x without b) + s(x without both), which for FM is
 //! exactly ⟨vₐ, v_b⟩ xₐx_b. For AFM it is the pair's own term, aₐ_b pᵀ(xₐvₐ ⊙ x_bv_b).
+//!
+//! Such a term may be large where there is no interaction: if all of b's vectors are alike, it is an effect of a
+//! alone. So a pair's strength puts another row's values in place of those left out. For FM that gives
+//! ⟨vₐ − vₐ′, v_b − v_b′⟩, in which each column's own effect cancels.
 
 use std::ops::Range;
 
 use itertools::Itertools;
+use rand::RngExt;
 
 use super::feed::Reader;
 use super::{Predictor, Weights};
 use crate::data::{Layout, Rows, Schema};
+use crate::ops::stream;
 
 /// One pair in one row.
 #[derive(Clone, Copy, Debug)]
@@ -36,15 +42,23 @@ struct Part {
 pub struct Explainer<'a> {
     predictor: &'a Predictor,
     schema: &'a Schema,
+    rows: &'a Rows,
+    reader: Reader<'a>,
     /// AFM's embeddings, and its projection p.
     attentive: Option<(Vec<f32>, Vec<f32>)>,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(predictor: &'a Predictor, schema: &'a Schema, kind: &str, weights: &Weights) -> Self {
+    pub fn new(
+        predictor: &'a Predictor,
+        schema: &'a Schema,
+        rows: &'a Rows,
+        kind: &str,
+        weights: &Weights,
+    ) -> Self {
         let attentive = (kind == "afm" && predictor.has_attention())
             .then(|| weights.values("embeddings").zip(weights.values("projection")));
-        Self { predictor, schema, attentive: attentive.flatten() }
+        Self { predictor, schema, rows, reader: Reader::new(schema, rows), attentive: attentive.flatten() }
     }
 
     pub fn has_attention(&self) -> bool {
@@ -52,36 +66,41 @@ impl<'a> Explainer<'a> {
     }
 
     /// The pairs of these rows, row after row.
-    pub fn explain(&self, rows: &Rows, chosen: Range<usize>) -> Vec<Interaction> {
-        let reader = Reader::new(self.schema, rows);
-        let parts = chosen.map(|row| {
-            let span = rows.entries(row);
-            let present = reader
-                .entries(row)
-                .enumerate()
-                .filter(|(_, entry)| entry.1 != 0.0 && entry.2.embedded.is_some());
-            let part = |(position, (feature, value, ..)): (usize, (u32, f32, _, _))| {
-                let unit = rows.field(span.start + position).map_or(feature, u32::from);
-                Part { unit, feature, value, position }
-            };
-            (row, present.map(part).collect_vec())
-        });
-        let parts = parts.collect_vec();
+    pub fn explain(&self, chosen: Range<usize>) -> Vec<Interaction> {
+        let parts = chosen.map(|row| (row, self.parts(row))).collect_vec();
         match &self.attentive {
-            Some((embeddings, projection)) => self.attended(rows, &parts, embeddings, projection),
-            None => self.occluded(rows, &parts),
+            Some((embeddings, projection)) => self.attended(&parts, embeddings, projection),
+            None => self.differences(&parts, |_| Vec::new()),
         }
     }
 
-    fn attended(
-        &self,
-        rows: &Rows,
-        parts: &[(usize, Vec<Part>)],
-        embeddings: &[f32],
-        p: &[f32],
-    ) -> Vec<Interaction> {
-        let mut attention =
-            self.predictor.attention(rows, parts.iter().map(|(row, _)| *row as u32).collect()).into_iter();
+    /// The pairs of these rows, each against another row's values. Halving undoes the spread that the other row adds.
+    pub fn contrast(&self, chosen: impl Iterator<Item = usize>) -> Vec<Interaction> {
+        let parts = chosen.map(|row| (row, self.parts(row))).collect_vec();
+        let donor = |row: usize| {
+            let ahead = stream(row as u64, "donor").random_range(1..self.rows.len().max(2));
+            self.parts((row + ahead) % self.rows.len())
+        };
+        let halved = |one: Interaction| Interaction { contribution: one.contribution / 2.0, ..one };
+        self.differences(&parts, donor).into_iter().map(halved).collect()
+    }
+
+    fn parts(&self, row: usize) -> Vec<Part> {
+        let first = self.rows.entries(row).start;
+        let entries = self.reader.entries(row).enumerate();
+        let present = entries.filter(|(_, entry)| entry.1 != 0.0 && entry.2.embedded.is_some());
+        let part = |(position, (feature, value, ..)): (usize, (u32, f32, _, _))| {
+            let unit = self.rows.field(first + position).map_or(feature, u32::from);
+            Part { unit, feature, value, position }
+        };
+        present.map(part).collect()
+    }
+
+    fn attended(&self, parts: &[(usize, Vec<Part>)], embeddings: &[f32], p: &[f32]) -> Vec<Interaction> {
+        let mut attention = self
+            .predictor
+            .attention(self.rows, parts.iter().map(|(row, _)| *row as u32).collect())
+            .into_iter();
         let vector = |part: &Part| &embeddings[part.feature as usize * p.len()..][..p.len()];
         let (mut all, unit) = (Vec::new(), self.predictor.label_unit());
         for (row, parts) in parts {
@@ -99,28 +118,39 @@ impl<'a> Explainer<'a> {
         all
     }
 
-    fn occluded(&self, rows: &Rows, parts: &[(usize, Vec<Part>)]) -> Vec<Interaction> {
+    /// The second difference of the score, when two units give way to those among the row's `substitutes`.
+    fn differences(
+        &self,
+        parts: &[(usize, Vec<Part>)],
+        substitutes: impl Fn(usize) -> Vec<Part>,
+    ) -> Vec<Interaction> {
         let units = |parts: &[Part]| parts.iter().map(|part| part.unit).unique().collect_vec();
-        let (mut features, mut values, mut fields, mut starts) =
-            (Vec::new(), Vec::new(), Vec::new(), vec![0]);
+        // Each is a field, a feature and a value.
+        let (mut entries, mut starts) = (Vec::<(u16, u32, f32)>::new(), vec![0]);
         for (row, parts) in parts {
-            let (span, units) = (rows.entries(*row), units(parts));
+            let (units, substitutes) = (units(parts), substitutes(*row));
+            let own = self.rows.entries(*row).map(|at| {
+                (
+                    self.rows.field(at).unwrap_or(0),
+                    self.rows.features[at],
+                    self.rows.values.as_ref().map_or(1.0, |values| values[at]),
+                )
+            });
             let singles = units.iter().map(|&unit| [Some(unit), None]);
             let pairs = units.iter().array_combinations().map(|[&a, &b]| [Some(a), Some(b)]);
             for hidden in [[None, None]].into_iter().chain(singles).chain(pairs) {
-                let first = values.len();
-                features.extend_from_slice(&rows.features[span.clone()]);
-                fields.extend(span.clone().filter_map(|entry| rows.field(entry)));
-                values.extend(
-                    span.clone().map(|entry| rows.values.as_ref().map_or(1.0, |values| values[entry])),
+                let (first, is_hidden) = (entries.len(), |part: &&Part| hidden.contains(&Some(part.unit)));
+                entries.extend(own.clone());
+                parts.iter().filter(is_hidden).for_each(|part| entries[first + part.position].2 = 0.0);
+                let field = |part: &Part| if self.schema.fields.is_ok() { part.unit as u16 } else { 0 };
+                entries.extend(
+                    substitutes.iter().filter(is_hidden).map(|part| (field(part), part.feature, part.value)),
                 );
-                parts
-                    .iter()
-                    .filter(|part| hidden.contains(&Some(part.unit)))
-                    .for_each(|part| values[first + part.position] = 0.0);
-                starts.push(values.len() as u64);
+                entries[first..].sort_by_key(|entry| entry.0);
+                starts.push(entries.len() as u64);
             }
         }
+        let (fields, features, values): (Vec<_>, Vec<_>, Vec<_>) = entries.into_iter().multiunzip();
         let variants = Rows {
             labels: vec![0.0; starts.len() - 1].into(),
             layout: Layout::Ragged {

@@ -1,5 +1,7 @@
 //! What can be known of a trial before it runs: whether its data suits it, and the memory that it needs.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 
 use super::metrics::Targets;
@@ -8,6 +10,9 @@ use super::{Engine, Metric, Setup};
 use crate::data::{Dataset, Layout, Rows, Task};
 use crate::models::Registry;
 use crate::ops::{Declaration, Group, Role};
+
+/// About what one core does.
+const WORK_IN_A_SECOND: f64 = 2e10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
@@ -21,6 +26,11 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    /// The order of its training time on one core, if it runs to its epoch limit.
+    pub fn seconds(&self, training_rows: usize) -> f64 {
+        self.work * training_rows as f64 / WORK_IN_A_SECOND
+    }
+
     pub fn total_bytes(&self) -> u64 {
         self.bytes.saturating_add(self.data_bytes)
     }
@@ -31,6 +41,30 @@ fn longest_row(rows: &Rows) -> usize {
         Layout::Fixed(width) => width,
         Layout::Ragged { .. } => (0..rows.len()).map(|row| rows.entries(row).len()).max().unwrap_or(0),
     }
+}
+
+/// The most pairs of entries that kernels are likely to hold at once.
+fn pairs_in_a_batch(data: &Dataset, batch: usize) -> f64 {
+    let total = |rows: &Rows, range: Range<usize>| {
+        range.map(|row| (rows.entries(row).len() as f64).powi(2) / 2.0).sum::<f64>()
+    };
+    let in_order = |rows: &Rows| {
+        let firsts = (0..rows.len()).step_by(KERNEL_EVALUATION_ROWS);
+        firsts
+            .map(|first| total(rows, first..rows.len().min(first + KERNEL_EVALUATION_ROWS)))
+            .fold(0.0, f64::max)
+    };
+    if let Layout::Fixed(width) = data.train.layout {
+        let trained = (batch.max(KERNEL_EVALUATION_ROWS) * width * width / 2) as f64;
+        let ragged =
+            [&data.valid, &data.test].into_iter().filter(|rows| !matches!(rows.layout, Layout::Fixed(_)));
+        return ragged.map(in_order).fold(trained, f64::max);
+    }
+    // A shuffled batch is a usual one, and may have the longest row besides.
+    let usual = total(&data.train, 0..data.train.len()) / data.train.len() as f64;
+    let shuffled =
+        batch.max(KERNEL_EVALUATION_ROWS) as f64 * usual + (longest_row(&data.train) as f64).powi(2) / 2.0;
+    [&data.valid, &data.test].map(in_order).into_iter().fold(shuffled, f64::max)
 }
 
 /// Fails if the trial cannot be built on this data.
@@ -71,7 +105,9 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         let per_row = match (own.role, own.group, is_kernel) {
             (Role::Table, _, true) => (4.0 + entries) * outputs,
             (Role::Table, _, false) => 12.0 * entries * outputs,
-            (Role::Weights, Group::Attention, true) => pairs * (outputs + 4.0),
+            (Role::Weights, Group::Attention, true) => {
+                pairs_in_a_batch(data, batch) * (outputs + 7.0) / rows as f64
+            }
             (Role::Weights, Group::Attention, false) => 4.0 * pairs * (inputs + outputs),
             (Role::Weights, _, true) => 2.0 * (inputs + outputs),
             (Role::Weights, _, false) => 12.0 * (inputs + outputs),

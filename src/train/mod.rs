@@ -10,6 +10,7 @@ mod order;
 mod outcome;
 mod predictor;
 mod settings;
+mod tensor_file;
 mod tracker;
 mod training;
 mod weights;

@@ -106,12 +106,10 @@ impl Network {
         }
     }
 
-    /// One trial's values, on the CPU. They may share memory with the store.
+    /// One trial's values, on the CPU.
     pub fn weights(&self, trial: usize, schema: &Schema) -> Weights {
-        let own = self
-            .store
-            .tensors()
-            .map(|(declaration, all)| (declaration.name.clone(), all.get(trial as i64).to(tch::Device::Cpu)));
+        let own =
+            self.store.parameters().map(|(declaration, all)| (declaration.name.clone(), all.trial(trial)));
         Weights { vocabulary: schema.vocabulary.clone(), tensors: own.collect() }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Scores;
+use super::{Metric, Scores};
 
 /// How a trial ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +77,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Whether it finished well, at a point that is worse on validation than where it began.
+    pub fn is_worse_than_start(&self, monitor: Metric) -> bool {
+        let start = self.curve.first().and_then(|start| start.valid.get(&monitor));
+        let is_worse = start
+            .zip(self.valid.get(&monitor))
+            .is_some_and(|(&start, &own)| monitor.cost(own) > monitor.cost(start));
+        self.status == Status::Ok && is_worse
+    }
+
     /// A trial that left no scores.
     pub fn failed(status: Status, cause: String) -> Self {
         Self {

@@ -24,8 +24,8 @@ pub struct Predictor {
 
 impl Predictor {
     pub fn new(registry: &Registry, schema: &Schema, setup: Setup, weights: &Weights) -> Result<Self> {
-        let network = Network::new(registry, schema, &[setup], Engine::Kernels)?;
-        weights.copy_to(&network.store, 0, schema, |_| true)?;
+        let mut network = Network::new(registry, schema, &[setup], Engine::Kernels)?;
+        weights.copy_to(&mut network.store, 0, schema, |_| true)?;
         Ok(Self { network, schema: schema.clone() })
     }
 
@@ -42,7 +42,7 @@ impl Predictor {
     }
 
     /// What the model's own output is multiplied by.
-    pub(super) fn label_unit(&self) -> f32 {
+    pub fn label_unit(&self) -> f32 {
         self.network.label_unit
     }
 

@@ -185,6 +185,11 @@ impl TrainSettings {
         }
     }
 
+    /// As [`Kind::neutral`](crate::models::Kind::neutral), for training keys that are added after format 1.
+    pub fn neutral() -> Settings {
+        Settings::new()
+    }
+
     /// The training keys of `given`, over its protocol's defaults. Other keys are ignored.
     pub fn resolve(given: &Settings) -> serde_json::Result<Self> {
         #[derive(Deserialize)]

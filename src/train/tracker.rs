@@ -11,8 +11,11 @@ const LOWEST_RATE: f64 = 1e-6;
 pub struct Tracker {
     pub learning_rate: f64,
     curve: Vec<CurvePoint>,
-    /// A place in `curve`; never the untrained model's.
+    /// A place in `curve`; never the start's, so that a model that first gets worse has time to recover.
     best: Option<usize>,
+    /// Whether the start is better still, and so is the point that is kept.
+    #[serde(default)]
+    keeps_start: bool,
     best_is_constant: bool,
     since_best: usize,
     /// The epoch at which its scores blew up.
@@ -27,6 +30,7 @@ impl Tracker {
             learning_rate,
             curve: Vec::new(),
             best: None,
+            keeps_start: true,
             best_is_constant: false,
             since_best: 0,
             diverged: None,
@@ -42,7 +46,7 @@ impl Tracker {
         self.diverged = Some(epoch);
     }
 
-    /// Takes in a validation, and says whether it is the best so far.
+    /// Takes in a validation, and says whether it is the point to keep. The start is kept until one is.
     pub fn observe(
         &mut self,
         point: CurvePoint,
@@ -54,6 +58,7 @@ impl Tracker {
             point.valid.get(&monitor).map_or(f64::INFINITY, |&value| monitor.cost(value))
         };
         let gain = self.best.map_or(f64::INFINITY, |best| cost(&self.curve[best]) - cost(&point));
+        let trails_start = self.curve.first().is_some_and(|start| cost(&point) > cost(start));
         self.curve.push(point);
         if self.curve.len() == 1 {
             return false;
@@ -61,7 +66,8 @@ impl Tracker {
         if gain > 0.0 && gain >= settings.min_improvement.0 {
             (self.best, self.best_is_constant, self.since_best) =
                 (Some(self.curve.len() - 1), is_constant, 0);
-            return true;
+            self.keeps_start &= trails_start;
+            return !self.keeps_start;
         }
         self.since_best += 1;
         self.learning_rate =
@@ -83,7 +89,8 @@ impl Tracker {
             ),
             None => (Status::Ok, None),
         };
-        let (last, best) = (self.curve.last(), self.best.map(|best| &self.curve[best]));
+        let (last, best) =
+            (self.curve.last(), self.best.map(|best| &self.curve[if self.keeps_start { 0 } else { best }]));
         Outcome {
             status,
             cause,
@@ -122,9 +129,18 @@ mod tests {
     #[test]
     fn the_monitored_metric_decides_when_loss_and_auc_peak_at_different_epochs() {
         let settings = TrainSettings::defaults(Protocol::Nfm, None);
-        let points = [(0.1, 0.99), (0.4, 0.7), (0.3, 0.8), (0.5, 0.9), (0.6, 0.85)];
+        let points = [(0.7, 0.5), (0.4, 0.7), (0.3, 0.8), (0.5, 0.9), (0.6, 0.85)];
         assert_eq!(track(Metric::Logloss, &settings, &points).outcome(0).best_epoch, 2.0);
         assert_eq!(track(Metric::Auc, &settings, &points).outcome(0).best_epoch, 3.0);
+    }
+
+    #[test]
+    fn the_start_is_kept_until_a_later_point_is_as_good() {
+        let settings = TrainSettings::defaults(Protocol::Nfm, None);
+        let points = [0.3, 0.5, 0.4, 0.2].map(|loss| (loss, 0.5));
+        let outcome = |count| track(Metric::Logloss, &settings, &points[..count]).outcome(0);
+        assert_eq!((outcome(3).best_epoch, outcome(3).valid[&Metric::Logloss]), (0.0, 0.3));
+        assert_eq!(outcome(4).best_epoch, 3.0);
     }
 
     #[test]

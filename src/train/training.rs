@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor};
+use tch::Device;
 
 use super::average::Average;
 use super::footprint::parameter_count;
 use super::metrics::{Targets, prediction};
+use super::tensor_file::{self, Lazy, TensorFile};
 use super::tracker::Tracker;
-use super::weights::{read_note, read_tensors, write_tensors};
 use super::{
     CurvePoint, Engine, Feed, Network, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
 };
 use crate::data::{Dataset, Task, spread};
 use crate::models::Registry;
-use crate::ops::{Declaration, Gradients, Group, Loss, Pass, Rates, Role, Treatment, Updater};
+use crate::ops::{Declaration, Floats, Gradients, Group, Loss, Pass, Rates, Role, Store, Treatment, Updater};
 
 const STRETCH: Duration = Duration::from_millis(100);
 /// The training curve is measured on this many rows at most.
@@ -47,7 +47,7 @@ pub struct Training<'a> {
     gradients: Gradients,
     updater: Updater,
     /// Each parameter at each trial's best validation point.
-    best: Vec<Tensor>,
+    best: Vec<Floats>,
     average: Option<Average>,
     position: Position,
     trackers: Vec<Tracker>,
@@ -82,7 +82,7 @@ impl<'a> Training<'a> {
         for (trial, start) in starts.iter().enumerate() {
             start
                 .as_ref()
-                .map(|start| start.start(&network.store, trial, &data.schema))
+                .map(|start| start.start(&mut network.store, trial, &data.schema))
                 .transpose()
                 .context("cannot start from these weights")?;
         }
@@ -99,7 +99,7 @@ impl<'a> Training<'a> {
             setups: setups.to_vec(),
             gradients: Gradients::new(store),
             updater: Updater::new(store, settings.rule(), treatments, clip_norm),
-            best: store.tensors().map(|(_, values)| values.copy()).collect(),
+            best: store.parameters().map(|(_, values)| values.clone()).collect(),
             average: (settings.weight_averaging.0 > 0.0)
                 .then(|| Average::new(store, settings.weight_averaging.0)),
             position: Position::default(),
@@ -114,6 +114,10 @@ impl<'a> Training<'a> {
 
     pub fn network(&self) -> &Network {
         &self.network
+    }
+
+    pub fn store_mut(&mut self) -> &mut Store {
+        &mut self.network.store
     }
 
     /// How many epochs have run.
@@ -165,9 +169,9 @@ impl<'a> Training<'a> {
         let Some(mut average) = self.average.take() else { return self.validate() };
         self.position.averaged += 1;
         average.take_in(&self.network.store, self.position.averaged);
-        average.swap(&self.network.store);
+        average.swap(&mut self.network.store);
         self.validate();
-        average.swap(&self.network.store);
+        average.swap(&mut self.network.store);
         self.average = Some(average);
     }
 
@@ -241,8 +245,8 @@ impl<'a> Training<'a> {
             let valid = Targets::of(&self.data.valid, schema.task).evaluate(scores, clip);
             let point = CurvePoint { epoch, seconds, train: sample.evaluate(&train[trial], clip), valid };
             if tracker.observe(point, is_constant, settings.monitor(schema.task), settings) {
-                for (best, (_, current)) in self.best.iter().zip(self.network.store.tensors()) {
-                    best.get(trial as i64).copy_(&current.get(trial as i64));
+                for (best, (_, current)) in self.best.iter_mut().zip(self.network.store.parameters()) {
+                    best.copy_trial_from(trial, current);
                 }
             }
         }
@@ -255,9 +259,9 @@ impl<'a> Training<'a> {
     }
 
     /// Returns each trial to its best validation point, and scores the test split there.
-    pub fn finish(self) -> Result<Vec<Finished>> {
+    pub fn finish(mut self) -> Result<Vec<Finished>> {
         let (data, outcomes) = (self.data, self.outcomes());
-        self.network.store.tensors().zip(&self.best).for_each(|((_, mut current), best)| current.copy_(best));
+        self.network.store.parameters_mut().zip(self.best).for_each(|((_, current), best)| *current = best);
         let test = self.network.scores(&mut Feed::new(
             &data.schema,
             &data.test,
@@ -289,26 +293,33 @@ impl<'a> Training<'a> {
         outcomes.into_iter().zip(test).enumerate().map(finish).collect()
     }
 
-    /// One trial's part of every tensor that a step reads or writes.
-    fn state(&self, trial: usize) -> impl Iterator<Item = (String, Tensor)> {
-        let values = self.network.store.tensors().map(|(_, values)| values);
-        let copies = self.best.iter().chain(self.average.iter().flat_map(|average| &average.tensors));
-        let all = values.chain(copies.map(Tensor::shallow_clone)).chain(self.updater.states());
-        all.enumerate().map(move |(place, tensor)| (place.to_string(), tensor.get(trial as i64)))
+    /// All that a step reads or writes. A checkpoint names each by its place here.
+    fn state(&self) -> impl Iterator<Item = &Floats> {
+        let values = self.network.store.parameters().map(|(_, values)| values);
+        let averages = self.average.iter().flat_map(|average| &average.values);
+        values.chain(&self.best).chain(averages).chain(self.updater.states())
+    }
+
+    fn state_mut(&mut self) -> impl Iterator<Item = &mut Floats> {
+        let values = self.network.store.parameters_mut().map(|(_, values)| values);
+        let averages = self.average.iter_mut().flat_map(|average| &mut average.values);
+        values.chain(&mut self.best).chain(averages).chain(self.updater.states_mut())
     }
 
     /// The step that a checkpoint stands at. Only trials at the same step can resume as one stack.
     pub fn checkpoint_step(path: &Path) -> Option<u64> {
-        serde_json::from_str::<(Position, Tracker)>(&read_note(path).ok()?)
-            .ok()
-            .map(|(position, _)| position.step)
+        let (position, _): (Position, Tracker) =
+            serde_json::from_str(&TensorFile::open(path).ok()?.note).ok()?;
+        Some(position.step)
     }
 
     pub fn save_checkpoint(&self, trial: usize, path: &Path) -> Result<()> {
-        write_tensors(
+        let note = serde_json::to_string(&(&self.position, &self.trackers[trial]))?;
+        let own = self.state().map(|all| Lazy::new(&all.shape()[1..], move || all.trial(trial)));
+        tensor_file::write(
             path,
-            &serde_json::to_string(&(&self.position, &self.trackers[trial]))?,
-            &self.state(trial).collect(),
+            &note,
+            own.enumerate().map(|(place, own)| (place.to_string(), own)).collect(),
         )
     }
 
@@ -316,12 +327,13 @@ impl<'a> Training<'a> {
     /// A failure changes nothing.
     pub fn resume(&mut self, paths: &[PathBuf]) -> Result<()> {
         let mut loaded = Vec::new();
-        for (trial, path) in paths.iter().enumerate() {
-            let (note, tensors) = read_tensors(path)?;
-            let (position, tracker): (Position, Tracker) = serde_json::from_str(&note)?;
-            let fits = self
-                .state(trial)
-                .all(|(name, own)| tensors.get(&name).is_some_and(|saved| saved.size() == own.size()));
+        for path in paths {
+            let file = TensorFile::open(path)?;
+            let tensors = file.tensors()?;
+            let (position, tracker): (Position, Tracker) = serde_json::from_str(&file.note)?;
+            let fits = self.state().enumerate().all(|(place, all)| {
+                tensors.get(&place.to_string()).is_some_and(|saved| saved.size() == all.shape()[1..])
+            });
             ensure!(fits, "{} is another trial's", path.display());
             loaded.push((position, tracker, tensors));
         }
@@ -330,7 +342,9 @@ impl<'a> Training<'a> {
             "the checkpoints are from different steps"
         );
         for (trial, (position, tracker, tensors)) in loaded.into_iter().enumerate() {
-            self.state(trial).for_each(|(name, mut own)| own.copy_(&tensors[&name]));
+            for (place, all) in self.state_mut().enumerate() {
+                all.assign_trial(trial, &tensors[&place.to_string()]);
+            }
             (self.position, self.trackers[trial]) = (position, tracker);
         }
         Ok(())

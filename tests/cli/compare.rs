@@ -99,11 +99,9 @@ fn compare_runs_what_it_can_on_one_column_or_on_rows_without_fields() {
 }
 
 #[test]
-fn compare_tunes_fm_on_movielens_to_an_rmse_of_at_most_0_95() {
-    let Some(folder) = real_data().map(|folder| folder.join("ml-100k")).filter(|folder| folder.exists())
-    else {
-        return;
-    };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_compare_tunes_fm_on_movielens_to_an_rmse_of_at_most_0_95() {
+    let folder = real_data().join("ml-100k");
     let (sandbox, [train, test]) = (Sandbox::new(), ["ua.base", "ua.test"].map(|name| folder.join(name)));
     let files = [train.to_str().unwrap(), "--test", test.to_str().unwrap()];
     sandbox.succeed(

@@ -162,8 +162,9 @@ fn a_download_that_differs_is_refused_and_a_local_file_that_differs_is_named() {
 }
 
 #[test]
-fn every_real_table_trains() {
-    let Some(folder) = real_data() else { return };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_every_table_trains() {
+    let folder = real_data();
     let sandbox = Sandbox::new();
     let tables = [
         ("criteo/sample.tsv.gz", "label = 1"),
@@ -185,4 +186,41 @@ fn every_real_table_trains() {
         sandbox.succeed(&["run", "x.toml"]);
         assert_eq!(sandbox.trials("results/x")[0]["status"], "ok", "{name}");
     }
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_download_trusts_the_roots_in_ssl_cert_file() {
+    let sandbox = Sandbox::new();
+    let openssl = |arguments: &str| {
+        let mut command = sandbox.program("openssl");
+        command.args(arguments.split(' ')).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    };
+    let new = "req -x509 -newkey rsa:2048 -nodes -days 2";
+    let leaf =
+        "-CA root.pem -CAkey root.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
+    for rest in [
+        "-subj /CN=root -keyout root.key -out root.pem",
+        &format!("-subj /CN=mirror -keyout own.key -out own.pem {leaf}"),
+    ] {
+        assert!(openssl(&format!("{new} {rest}")).status().unwrap().success());
+    }
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let mut server =
+        openssl(&format!("s_server -www -accept {address} -cert own.pem -key own.key")).spawn().unwrap();
+    crate::support::wait_until("it listens", || std::net::TcpStream::connect(address).is_ok());
+    let fetch = |roots: &str| {
+        let mut command = sandbox.command(&["data", "fetch", "frappe"]);
+        command
+            .env("REPRO_MIRROR", format!("https://{address}"))
+            .env("SSL_CERT_FILE", roots)
+            .env("NO_PROXY", "127.0.0.1");
+        Said::from(command.output().unwrap()).stderr
+    };
+    let (trusted, untrusted) = (fetch("root.pem"), fetch("absent.pem"));
+    server.kill().and_then(|()| server.wait()).unwrap();
+    // The server has some other page, which only a client that trusts it gets to see.
+    assert_mentions(&trusted, &["differs from the published file"]);
+    assert!(untrusted.contains("cannot download") && !untrusted.contains("differs"), "{untrusted}");
 }

@@ -70,3 +70,23 @@ fn a_folder_from_a_later_release_is_refused_and_left_as_it_is() {
     assert_mentions(&sandbox.fail(&["run", "x.toml", "--out", "results"]), &["format 999", "upgrade"]);
     assert_eq!(sandbox.read("results/run.json"), later);
 }
+
+/// If a new key breaks this, give it a value in `TrainSettings::neutral` or `Kind::neutral`.
+#[test]
+fn a_trials_name_stays_as_it_is_from_release_to_release() {
+    let sandbox = Sandbox::with_rows(100);
+    sandbox.experiment("[models.fm]\nkind = 'fm'\nepochs = 1\n");
+    sandbox.succeed(&["run", "x.toml", "--out", "out"]);
+    let name = "@NAME@";
+    assert_eq!(sandbox.csv("out/trials.csv")[0]["record"], name);
+    assert!(sandbox.path(&format!("out/records/{name}.safetensors")).exists());
+
+    let run = repro::sweep::Results::load(&sandbox.path("out")).unwrap().run;
+    let with_new_key = |value: f64| {
+        let mut plan = run.trials[0].clone();
+        plan.neutral.insert("warm_up".into(), 0.0.into());
+        plan.settings.insert("warm_up".into(), value.into());
+        run.trial_id(&plan, None)
+    };
+    assert!(with_new_key(0.0) == name && with_new_key(0.1) != name);
+}

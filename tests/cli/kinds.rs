@@ -168,8 +168,9 @@ fn a_column_that_training_does_not_cover_draws_a_warning_and_rare_is_not_unseen(
 }
 
 #[test]
-fn real_tables_keep_their_ids_and_read_their_amounts_as_numbers() {
-    let Some(folder) = real_data().map(|folder| folder.join("tables")) else { return };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_tables_keep_their_ids_and_read_their_amounts_as_numbers() {
+    let folder = real_data().join("tables");
     let sandbox = Sandbox::new();
     let files =
         |name: &str| ["train", "valid", "test"].map(|split| folder.join(format!("{name}/{split}.csv.gz")));

@@ -1,14 +1,17 @@
 //! Tests that run the real binary. They are one program, since each link takes long.
 
 mod compare;
+mod damage;
 mod data;
 mod docs;
 mod experiments;
 mod faults;
 mod formats;
+mod honesty;
 mod install;
 mod kinds;
 mod labels;
+mod outputs;
 mod predict;
 mod reading;
 mod report;

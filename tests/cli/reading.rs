@@ -43,7 +43,9 @@ fn words_for_no_value_are_refused_until_data_missing_lists_them() {
     let sandbox = Sandbox::new();
     let with_price = |word: &str| {
         with_cells(&clicks(200), ",", |row, cells| {
-            (row % 20 == 3).then(|| cells[2] = word.into()).unwrap_or(())
+            if row % 20 == 3 {
+                cells[2] = word.into()
+            }
         })
     };
     sandbox.write("log.csv", with_price(""));
@@ -145,9 +147,12 @@ fn json_lines_may_omit_nulls_mix_types_and_hold_objects() {
         let price = if row < 50 {
             String::new()
         } else {
-            format!(", \"price\": {}", if row % 9 == 0 { "NaN".into() } else { format!("{row}.5") })
+            format!(", \"price\": {}", if row.is_multiple_of(9) { "NaN".into() } else { format!("{row}.5") })
         };
-        format!("{{\"user\": {user}, \"geo\": {{\"x\": {row}}}, \"click\": {}{price}}}\n", row % 2 == 0)
+        format!(
+            "{{\"user\": {user}, \"geo\": {{\"x\": {row}}}, \"click\": {}{price}}}\n",
+            row.is_multiple_of(2)
+        )
     };
     let text = (0..200).map(row).join("");
     sandbox.write("log.csv", &text);

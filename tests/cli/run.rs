@@ -167,8 +167,9 @@ fn stacks_on_the_cpu_score_like_single_trials() {
 }
 
 #[test]
-fn nfm_on_frappe_learns_at_the_pace_of_an_independent_implementation() {
-    let Some(data) = real_data() else { return };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_nfm_on_frappe_learns_at_the_pace_of_an_independent_implementation() {
+    let data = real_data();
     let sandbox = Sandbox::new();
     sandbox.write(
         "x.toml",
@@ -181,8 +182,9 @@ fn nfm_on_frappe_learns_at_the_pace_of_an_independent_implementation() {
 }
 
 #[test]
-fn on_frappe_each_of_the_other_six_models_beats_lr_by_a_wide_margin_with_its_defaults() {
-    let Some(data) = real_data() else { return };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_on_frappe_each_of_the_other_six_models_beats_lr_by_a_wide_margin_with_its_defaults() {
+    let data = real_data();
     let (sandbox, kinds) = (Sandbox::new(), ["lr", "fm", "fnn", "pnn", "deepfm", "nfm", "afm"]);
     let models = kinds.map(|kind| format!("[models.{kind}]\nkind = \"{kind}\"\n")).concat();
     sandbox.write("x.toml", format!("[data]\nname = \"frappe\"\ntask = \"regression\"\n[train]\nprotocol = \"nfm\"\nepochs = 10\n{models}"));
@@ -195,8 +197,9 @@ fn on_frappe_each_of_the_other_six_models_beats_lr_by_a_wide_margin_with_its_def
 }
 
 #[test]
-fn a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_as_counted_elsewhere() {
-    let Some(data) = real_data() else { return };
+#[ignore = "needs real data; `make test` runs it when REPRO_DATA is set"]
+fn real_data_a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_as_counted_elsewhere() {
+    let data = real_data();
     let (sandbox, data) = (Sandbox::new(), data.to_str().unwrap());
     // BARS's LR and FM, which are its quickest entries.
     let quick = ["--set", "train.seeds=[1]", "--set", "tables.quick.series=['lr', 'fm']", "--only", "quick"];

@@ -114,10 +114,11 @@ impl Sandbox {
         csv::Reader::from_reader(self.read(name).as_bytes()).deserialize().map(Result::unwrap).collect()
     }
 
-    /// The rows of a results folder's trials.csv, without their times, which no two runs share.
+    /// The rows of a results folder's trials.csv, without their times and their records' names.
     pub fn trials(&self, folder: &str) -> Vec<Record> {
         let mut rows = self.csv(&format!("{folder}/trials.csv"));
-        rows.iter_mut().for_each(|row| drop(row.remove("train_seconds")));
+        rows.iter_mut()
+            .for_each(|row| row.retain(|column, _| column != "train_seconds" && column != "record"));
         rows
     }
 
@@ -144,18 +145,9 @@ pub fn in_repository(name: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name).to_str().unwrap().to_owned()
 }
 
-/// The folder of real data, or `None` with a word that the test is skipped.
-pub fn real_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("REPRO_DATA").map(|folder| std::path::absolute(folder).unwrap());
-    if folder.is_none() {
-        // Written directly, since the test harness hides what `eprintln!` prints.
-        let message = format!(
-            "{}: skipped, since REPRO_DATA is unset\n",
-            std::thread::current().name().unwrap_or_default()
-        );
-        std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes()).unwrap();
-    }
-    folder
+/// The folder of real data. Tests that need it are ignored, and their names begin with `real_data`.
+pub fn real_data() -> PathBuf {
+    std::path::absolute(std::env::var_os("REPRO_DATA").expect("REPRO_DATA is unset")).unwrap()
 }
 
 #[track_caller]

@@ -113,7 +113,7 @@ proptest! {
             let settings = settings(&[&one_plain_step(), &json!({"op": op, "k": k, "units": units, "activation": activation, "dropout": dropout})]);
             let [kernel, expression] = ENGINES.map(|engine| {
                 let mut training = Training::new(&registry, &data, &[Setup { kind: "probe", settings: &settings, seed }], &[None], engine).unwrap();
-                scramble(&training, 0, seed);
+                scramble(&mut training, 0, seed);
                 let scores = scores(&training, &data).remove(0);
                 training.steps(1);
                 (scores, values(&training, 0))
@@ -150,4 +150,10 @@ fn dropout_drops_its_share_independently_and_keeps_the_mean() {
             / other.len() as f64;
         assert!((both - 0.09).abs() < 0.004, "{both}");
     }
+}
+
+#[test]
+fn the_switch_that_ci_uses_turns_avx512_off() {
+    let is_off = std::env::var_os("REPRO_NO_AVX512").is_some_and(|value| value == "1");
+    assert!(!is_off || repro::ops::system::instruction_set() != "AVX-512");
 }

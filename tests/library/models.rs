@@ -22,7 +22,7 @@ fn every_model_agrees_with_plain_loops_in_its_scores_and_gradients() {
         for engine in ENGINES {
             let (mut training, what) =
                 (begin(&data, kind, &settings, engine), format!("{kind} {own} {form:?} {engine:?}"));
-            scramble(&training, 0, 5);
+            scramble(&mut training, 0, 5);
             let before = values(&training, 0);
             assert_close(&scores(&training, &data)[0], &reference.scores(&before, &rows, false), 1e-5, &what);
 
@@ -71,7 +71,7 @@ fn attention_gives_each_pair_its_own_weight_and_they_sum_to_one_and_learn() {
         (random_rows(Form::OneHot, 4, 20, 1), settings(&[&one_plain_step(), &json!({"embedding_size": 5})]));
     let data = dataset(&rows, Form::OneHot, 4, Task::Regression);
     let mut training = begin(&data, "afm", &settings, Engine::Kernels);
-    scramble(&training, 0, 1);
+    scramble(&mut training, 0, 1);
     let (before, setup) = (values(&training, 0), Setup { kind: "afm", settings: &settings, seed: 1 });
     let predictor =
         Predictor::new(&REGISTRY, &data.schema, setup, &training.network().weights(0, &data.schema)).unwrap();
@@ -106,10 +106,10 @@ fn attention_stays_finite_with_scores_near_a_thousand_and_rows_of_one_feature_or
     );
     for (engine, sign) in iproduct!(ENGINES, [1.0, -1.0]) {
         let mut training = begin(&data, "afm", &settings, engine);
-        for (declaration, mut all) in training.network().store.tensors() {
+        for (declaration, all) in training.store_mut().parameters_mut() {
             match declaration.name.as_str() {
-                "attention.bias" => drop(all.fill_(1000.0)),
-                "attention.projection" => drop(all.fill_(sign)),
+                "attention.bias" => all.fill(1000.0),
+                "attention.projection" => all.fill(sign),
                 _ => {}
             }
         }

@@ -59,7 +59,7 @@ fn each_optimizer_follows_its_formula_on_the_batchs_rows_or_on_all() {
             begin(&data, "nfm", &settings, engine),
             Reference { kind: "nfm", settings: &settings, fields: 3, k: 3 },
         );
-        scramble(&training, 0, 1);
+        scramble(&mut training, 0, 1);
         // FTRL's state follows the values that training starts from.
         let start = training.network().weights(0, &data.schema);
         training = repro::train::Training::new(

@@ -35,11 +35,11 @@ fn a_step_of_a_stack_agrees_with_its_trials_run_singly() {
         );
         let setups = setups(kind, &trials);
         let mut stack = Training::new(&REGISTRY, &data, &setups, &[], ENGINES[1]).unwrap();
-        (0..3).for_each(|trial| scramble(&stack, trial, trial as u64));
+        (0..3).for_each(|trial| scramble(&mut stack, trial, trial as u64));
         stack.steps(1);
         for (trial, setup) in setups.iter().enumerate() {
             let mut single = Training::new(&REGISTRY, &data, &[*setup], &[], ENGINES[0]).unwrap();
-            scramble(&single, 0, trial as u64);
+            scramble(&mut single, 0, trial as u64);
             single.steps(1);
             assert_same_values(
                 &values(&stack, trial),

@@ -158,21 +158,21 @@ pub fn complete(mut training: Training) -> Vec<Finished> {
 }
 
 /// Gives every parameter a value of some size, so that no term of a model hides behind a zero.
-pub fn scramble(training: &Training, trial: usize, seed: u64) {
-    for (declaration, all) in training.network().store.tensors() {
+pub fn scramble(training: &mut Training, trial: usize, seed: u64) {
+    for (declaration, all) in training.store_mut().parameters_mut() {
         let range = if declaration.role == Role::Statistic { 0.5..1.5 } else { -0.6..0.6 };
         let mut random = stream(seed, &declaration.name);
         let values: Vec<f32> = (0..declaration.count()).map(|_| random.random_range(range.clone())).collect();
-        all.get(trial as i64).view([-1]).copy_(&Tensor::from_slice(&values));
+        all.assign_trial(trial, &Tensor::from_slice(&values).view(declaration.shape.map(|size| size as i64)));
     }
 }
 
 pub fn values(training: &Training, trial: usize) -> Values {
-    let own = |all: Tensor| Vec::<f64>::try_from(all.get(trial as i64).flatten(0, 1)).unwrap();
+    let own = |all: &repro::ops::Floats| Vec::<f64>::try_from(all.trial(trial).flatten(0, 1)).unwrap();
     training
         .network()
         .store
-        .tensors()
+        .parameters()
         .map(|(declaration, all)| (declaration.name.clone(), own(all)))
         .collect()
 }

@@ -1,5 +1,6 @@
 //! `repro compare`: write an experiment that suits a table, and run it.
 
+mod naming;
 mod recipe;
 mod render;
 
@@ -35,8 +36,11 @@ pub struct CompareArguments {
 
 pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<ExitCode> {
     let CompareArguments { table, options } = arguments;
-    let name = short_name(&table.data);
-    let (folder, file_name) = (options.folder(Path::new(&name)), format!("{name}.toml"));
+    let mut given = source_with(table.to_table(|path| Ok(path.to_owned()))?, &options.set)?;
+    let mut request = request_of(&given)?;
+    given.root["data"] = with_absolute_paths(given.root["data"].take())?;
+    let (name, folder) = naming::choose(&table.data, &given.root["data"], options)?;
+    let file_name = format!("{name}.toml");
     let file = folder.root().join(&file_name);
     ensure!(
         std::fs::read_to_string(&file).ok().is_none_or(|text| render::is_unedited(&text)),
@@ -44,9 +48,6 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
         file.display()
     );
 
-    let mut given = source_with(table.to_table(|path| Ok(path.to_owned()))?, &options.set)?;
-    let mut request = request_of(&given)?;
-    given.root["data"] = with_absolute_paths(given.root["data"].take())?;
     request.data = serde_json::from_value(given.root["data"].clone())?;
     (request.base, request.data_dir) = (std::path::absolute(folder.root())?, options.data_dir.clone());
     let prepared = data::prepare(&request, &note)?;
@@ -94,13 +95,6 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
         quoted(folder.root())?
     ));
     Ok(status)
-}
-
-/// Names the results folder and the experiment file: `clicks` for `logs/clicks.csv.gz`.
-fn short_name(data: &str) -> String {
-    let prefix = Path::new(data).file_prefix().unwrap_or_default().to_string_lossy();
-    let name = prefix.replace(|letter: char| !letter.is_alphanumeric() && letter != '_', "-");
-    Some(name.trim_matches(['-', '_'])).filter(|name| !name.is_empty()).unwrap_or("compare").to_owned()
 }
 
 /// The experiment file lies in the results folder, and the command line's paths start in the working one.

@@ -315,7 +315,8 @@ mod tests {
             .map(|row| row.number)
             .dedup_with_count()
             .map(|(count, number)| (number, count as u32));
-        WholeNumbers { counts: counts.collect(), observations, steps, repeats: 5 }.kind()
+        WholeNumbers { counts: counts.collect(), observations, steps, repeats: 5, name: Naming::Unknown }
+            .kind()
     }
 
     fn own_effect(number: f64) -> f64 {

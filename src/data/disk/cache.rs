@@ -1,13 +1,15 @@
 //! The cache folder: encoded data, and the checksums of large files.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::files;
+use crate::files::{self, Versioned};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A smaller file is hashed on every run.
@@ -71,6 +73,13 @@ fn evict(parent: &Path) {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    blake3: String,
+}
+
+impl Versioned for Remembered {}
+
 /// A file's BLAKE3 hash. A large file's is remembered until the file system says that it was written to.
 pub fn checksum(path: &Path) -> Result<String> {
     let attempt = || {
@@ -81,19 +90,14 @@ pub fn checksum(path: &Path) -> Result<String> {
             return hash();
         }
         // No tool can set the time of the last change back, as `cp -p` does with the modification time.
-        #[cfg(unix)]
-        let changed = {
-            use std::os::unix::fs::MetadataExt;
-            (about.ino(), about.ctime(), about.ctime_nsec())
-        };
-        #[cfg(not(unix))]
-        let changed = about.created().ok();
+        let changed = (about.ino(), about.ctime(), about.ctime_nsec());
         let stamp = format!("{:?}", (path.canonicalize()?, about.len(), about.modified()?, changed));
         let memo = root()?.join("checksums").join(blake3::hash(stamp.as_bytes()).to_string());
-        match fs::read_to_string(&memo) {
-            Ok(known) if blake3::Hash::from_hex(&known).is_ok() => Ok(known),
-            _ => hash().and_then(|hash| files::write(&memo, hash.as_bytes()).map(|()| hash)),
-        }
+        let remember = |_| {
+            let new = Remembered { blake3: hash()? };
+            new.save(&memo).map(|()| new)
+        };
+        anyhow::Ok(Remembered::load(&memo).or_else(remember)?.blake3)
     };
     attempt().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -3,16 +3,15 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::dataset::{Dataset, Layout, Rows, Schema, Summary};
 use crate::data::disk::array::Array;
 use crate::data::disk::spill::Spill;
-use crate::files::Versioned;
+use crate::files::{self, Checksum, Versioned};
 
 pub const SPLIT_NAMES: [&str; 3] = ["train", "valid", "test"];
 const CHUNK_ROWS: usize = 2048;
@@ -172,36 +171,48 @@ pub fn open_splits(folder: &Path, shapes: &[Shape; 3]) -> Result<[Rows; 3]> {
     Ok([open(0)?, open(1)?, open(2)?])
 }
 
-/// Completes a folder whose three splits are written.
-pub fn seal(folder: &Path, schema: Schema, summary: Summary, shapes: [Shape; 3]) -> Result<()> {
+/// The checksum of all that training reads.
+fn fingerprint(schema: &Schema, shapes: &[Shape; 3], splits: &[Rows; 3]) -> Result<String> {
     fn bytes<T: Pod>(array: Option<&Array<T>>) -> &[u8] {
         array.map_or(&[], |array| bytemuck::cast_slice(array))
     }
-    let mut hash = Xxh3::new();
-    hash.update(&serde_json::to_vec(&(&schema, &shapes))?);
-    for rows in open_splits(folder, &shapes)? {
+    let head = serde_json::to_vec(&(schema, shapes))?;
+    let mut parts = vec![head.as_slice()];
+    for rows in splits {
         if let Layout::Ragged { starts, fields } = &rows.layout {
-            hash.update(bytes(Some(starts)));
-            hash.update(bytes(fields.as_ref()));
+            parts.extend([bytes(Some(starts)), bytes(fields.as_ref())]);
         }
-        for array in [Some(&rows.features), rows.groups.as_ref()] {
-            hash.update(bytes(array));
-        }
-        for array in [rows.values.as_ref(), Some(&rows.labels), rows.weights.as_ref()] {
-            hash.update(bytes(array));
-        }
+        parts.extend([Some(&rows.features), rows.groups.as_ref()].map(bytes));
+        parts.extend([rows.values.as_ref(), Some(&rows.labels), rows.weights.as_ref()].map(bytes));
     }
-    let fingerprint = format!("{:032x}", hash.digest128());
+    Ok(Checksum::of_parts(parts).as_str().to_owned())
+}
+
+/// Completes a folder whose three splits are written.
+pub fn seal(folder: &Path, schema: Schema, summary: Summary, shapes: [Shape; 3]) -> Result<()> {
+    let fingerprint = fingerprint(&schema, &shapes, &open_splits(folder, &shapes)?)?;
     Manifest { schema, summary, fingerprint, shapes }.save(&folder.join("dataset.json"))
 }
 
 impl Dataset {
-    /// Maps a folder that `prepare` made.
+    /// Verifies and maps a folder that `prepare` made.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
-        let Manifest { schema, summary, fingerprint, shapes } = Manifest::load(&folder.join("dataset.json"))?;
-        let [train, valid, test] = open_splits(folder, &shapes)?;
-        Ok(Self { schema, summary, fingerprint, train, valid, test })
+        let manifest = Manifest::load(&folder.join("dataset.json"))?;
+        let splits = open_splits(folder, &manifest.shapes)?;
+        let found = fingerprint(&manifest.schema, &manifest.shapes, &splits)?;
+        ensure!(found == manifest.fingerprint, files::damaged(folder));
+        Ok(Self::of(manifest, splits))
+    }
+
+    /// Maps a folder that this run has verified.
+    pub(crate) fn reopen(folder: &Path) -> Result<Self> {
+        let manifest = Manifest::load(&folder.join("dataset.json"))?;
+        open_splits(folder, &manifest.shapes).map(|splits| Self::of(manifest, splits))
+    }
+
+    fn of(Manifest { schema, summary, fingerprint, .. }: Manifest, [train, valid, test]: [Rows; 3]) -> Self {
+        Self { schema, summary, fingerprint, train, valid, test }
     }
 }
 

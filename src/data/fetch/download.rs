@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use sha1::{Digest, Sha1};
+use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::data::disk::compression::decompressed;
 use crate::files;
@@ -29,8 +31,11 @@ pub fn blob_id_of(path: &Path) -> Result<String> {
 
 /// Writes `destination` only if what arrives is the published file.
 pub fn verified(address: &str, published: &str, destination: &Path) -> Result<()> {
+    // The system's roots include a company's own, and those of SSL_CERT_FILE.
+    let trust = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+    let agent = Agent::config_builder().tls_config(trust).build().new_agent();
     let seconds = |count| Some(Duration::from_secs(count));
-    let request = ureq::get(address).config().timeout_connect(seconds(15)).timeout_recv_response(seconds(30));
+    let request = agent.get(address).config().timeout_connect(seconds(15)).timeout_recv_response(seconds(30));
     let mut response = request.timeout_recv_body(seconds(1800)).build().call()?;
     let content = response.body_mut().with_config().limit(LARGEST_DOWNLOAD).read_to_vec()?;
     let found = blob_id(&content);

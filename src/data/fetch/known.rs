@@ -159,6 +159,11 @@ impl Known {
         let mut notes = Vec::new();
         for (path, published) in files.into_iter().zip(blob_ids) {
             if download::blob_id_of(path)? != published {
+                anyhow::ensure!(
+                    !path.starts_with(cache::root()?),
+                    "{} differs from the published file; delete it, and it is downloaded again",
+                    path.display()
+                );
                 let name = path.file_name().unwrap_or_default().display();
                 notes.push(format!(
                     "{name} differs from the published file, so scores may differ from published ones."

@@ -1,7 +1,6 @@
 //! A request → a data set in the cache.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -32,19 +31,18 @@ pub struct Prepared {
     pub inspection: Option<Inspection>,
     /// Where [`Dataset::open`] finds it.
     pub folder: PathBuf,
+    /// The files that it was made from.
+    pub sources: Vec<PathBuf>,
 }
 
 impl Prepared {
     fn open(folder: &Path) -> Result<Self> {
         let mut dataset = Dataset::open(folder)?;
-        // The file's only line break is its last byte.
-        let (mut encoder, mut last) = (File::open(folder.join(ENCODER_FILE))?, [0]);
-        encoder.seek(SeekFrom::End(-1)).and_then(|_| encoder.read_exact(&mut last))?;
-        ensure!(last == *b"\n", "{} is truncated", folder.display());
+        Encoder::verify(&folder.join(ENCODER_FILE))?;
         let inspection_file = folder.join(INSPECTION_FILE);
         let inspection = inspection_file.exists().then(|| Inspection::load(&inspection_file)).transpose()?;
         dataset.summary.notes.splice(..0, inspection.iter().flat_map(|inspection| inspection.notes.clone()));
-        Ok(Self { dataset, inspection, folder: folder.to_owned() })
+        Ok(Self { dataset, inspection, folder: folder.to_owned(), sources: Vec::new() })
     }
 
     /// Stores what [`Encoder::open`] needs in a folder.
@@ -97,6 +95,11 @@ impl Request {
         Ok(key.to_hex()[..32].to_owned())
     }
 
+    /// The files that its paths stand for.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        Ok(inputs::listed(&self.data, &self.base)?.into_iter().map(|input| input.path).collect())
+    }
+
     /// A table's columns, or `None` for data that is not a table.
     pub fn column_names(&self, notify: &dyn Fn(&str)) -> Result<Option<Vec<String>>> {
         let inputs = self.inputs(notify)?;
@@ -122,9 +125,18 @@ pub fn prepare(request: &Request, notify: &dyn Fn(&str)) -> Result<Prepared> {
         anyhow::Ok(SourceFile { path: input.shown.clone(), checksum: cache::checksum(&input.path)? })
     };
     let files: Vec<SourceFile> = sources.iter().map(describe).try_collect()?;
-    cache::entry(&request.cache_key(&files)?, Prepared::open, |folder| {
-        build(request, &inputs, files, folder, notify)
-    })
+    let prepared = cache::entry(&request.cache_key(&files)?, Prepared::open, |folder| {
+        let built = build(request, &inputs, files.clone(), folder, notify);
+        for (source, file) in sources.iter().zip(&files) {
+            ensure!(
+                cache::checksum(&source.path)? == file.checksum,
+                "{} changed while it was being read; run again once it is complete, or use a copy",
+                source.path.display()
+            );
+        }
+        built
+    })?;
+    Ok(Prepared { sources: sources.into_iter().map(|source| source.path).collect(), ..prepared })
 }
 
 fn build(
@@ -152,9 +164,7 @@ fn build(
                 table::build(request, inputs, folder)?
             }
         };
-    let mut stored = encoder.to_json()?;
-    stored.push(b'\n');
-    files::write(&folder.join(ENCODER_FILE), &stored)?;
+    encoder.save(&folder.join(ENCODER_FILE))?;
     inspection.map(|inspection| inspection.save(&folder.join(INSPECTION_FILE))).transpose()?;
 
     let splits = store::open_splits(folder, &shapes)?;

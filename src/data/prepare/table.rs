@@ -132,7 +132,11 @@ fn weights_and_groups(training: &TrainingTable, marks: &Marks) -> Result<RowValu
                 "`{name}` is 0 in every {title} row"
             );
         }
-        values.weights = Some(weights);
+        // Only their ratios count. Under a summed loss, their size would act as a learning rate.
+        let trained = &training.splits[0].rows;
+        let mean =
+            trained.iter().map(|&row| f64::from(weights[row as usize])).sum::<f64>() / trained.len() as f64;
+        values.weights = Some(weights.into_iter().map(|weight| (f64::from(weight) / mean) as f32).collect());
     }
     values.groups =
         spec.group.as_ref().map(|name| roles::groups(&training.table.columns[&name.0])).transpose()?;

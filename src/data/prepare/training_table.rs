@@ -130,7 +130,7 @@ fn wanted(name: &str, kind: Option<&ColumnKind>, request: &Request, sides: &[Sid
     let has_role = [&data.label, &spec.weight, &data.split_time].into_iter().flatten().contains(&own);
     let is_category = is_key || kind.is_some_and(ColumnKind::has_categories);
     let is_needed = is_key || has_role || kind.is_none_or(ColumnKind::is_feature);
-    is_needed.then(|| Wanted { name: own.0, is_optional: false, is_category })
+    is_needed.then_some(Wanted { name: own.0, is_optional: false, is_category })
 }
 
 fn read_labels(table: &LoadedTable, name: &Name, data: &DataSpec) -> Result<Labels> {

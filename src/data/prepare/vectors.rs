@@ -16,9 +16,13 @@ use crate::data::read::names;
 use crate::data::read::origins::excerpt;
 use crate::data::read::scan::{Scan, Wanted};
 use crate::data::read::settings::{Expected, ReadSettings};
+use crate::spreadsheet;
 
 /// The columns in front of a vector. Only the first two must be there.
 pub const VECTOR_KEYS: [&str; 4] = ["column", "value", "slot", "linear"];
+
+/// The slots of the rows that belong to no feature: the global bias, and what the score is multiplied by.
+pub const GLOBAL_SLOTS: [&str; 2] = ["bias", "unit"];
 
 pub struct Vectors {
     pub size: usize,
@@ -78,10 +82,9 @@ impl Encoder {
     }
 }
 
-/// A quote in front keeps a spreadsheet from running a value as a formula.
-fn spellings(text: &str) -> impl Iterator<Item = String> {
-    let forms = [Some(text), text.strip_prefix('\'')].into_iter().flatten();
-    forms.flat_map(|form| [form.to_owned(), category(form).into_owned()])
+fn spellings(cell: &str) -> impl Iterator<Item = String> {
+    let text = spreadsheet::unquoted(cell);
+    [text.to_owned(), category(text).into_owned()].into_iter()
 }
 
 fn read_entries(path: &Path) -> Result<Vec<Entry>> {
@@ -115,5 +118,7 @@ fn read_entries(path: &Path) -> Result<Vec<Entry>> {
         let vector = axes.iter().map(|axis| axis[row] as f32).collect();
         Entry { column, value, slot, vector, origin: table.origins.of(row) }
     };
-    Ok(rows.map(entry).collect())
+    let entries = rows.map(entry).filter(|entry| !GLOBAL_SLOTS.contains(&entry.slot.as_str())).collect_vec();
+    ensure!(!entries.is_empty(), "{} has no vectors", path.display());
+    Ok(entries)
 }

@@ -250,9 +250,8 @@ impl LabelRule {
         // 0 and -1 are two spellings of a negative.
         let is_negative = |label: f32| (label == 0.0 || label == -1.0) && self.threshold == Some(1.0);
         let levels = levels(labels);
-        let is_foreign =
-            |level: &&Level| !knows(level.label) && !(is_negative(level.label) && levels.len() == 2);
-        match levels.iter().find(is_foreign).filter(|_| !self.classes.is_empty()) {
+        let is_own = |level: &Level| knows(level.label) || (is_negative(level.label) && levels.len() == 2);
+        match levels.iter().find(|level| !is_own(level)).filter(|_| !self.classes.is_empty()) {
             Some(foreign) if levels.len() > 1 => bail!(
                 "{}: the labels {} are not the training labels {}; spell them alike, or leave the labels out",
                 origin(foreign.first_row),

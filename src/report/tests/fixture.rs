@@ -36,6 +36,7 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
             seed,
             settings: swept.clone(),
             swept,
+            neutral: Map::new(),
             starts: Vec::new(),
             best_of: Vec::new(),
             automatic: false,
@@ -106,12 +107,16 @@ impl Fixture {
             store(format!("{number}.scores"), &scores);
             Trial {
                 plan: plan.clone(),
-                record: Some(Record { id: number.to_string(), start: None, outcome }),
+                record: Some(Record { id: number.to_string(), ..Record::unstored(outcome) }),
             }
         };
         let trials = plan.iter().enumerate().map(trial).collect();
-        let results =
-            Results { folder: Folder::new(folder.path()), run: run(task, plan, source.root), trials };
+        let results = Results {
+            folder: Folder::new(folder.path()),
+            run: run(task, plan, source.root),
+            trials,
+            lost: Vec::new(),
+        };
         Self { results, folder }
     }
 
@@ -121,7 +126,7 @@ impl Fixture {
             self.results.trials.iter_mut().filter(|t| t.plan.model == model && picks(&t.plan.point()))
         {
             let outcome = status.map(|status| Outcome::failed(status, "the loss is not finite".to_owned()));
-            trial.record = outcome.map(|outcome| Record { id: "failed".to_owned(), start: None, outcome });
+            trial.record = outcome.map(Record::unstored);
         }
     }
 
@@ -200,7 +205,7 @@ fn train(targets: Targets, plan: &PlannedTrial) -> (Outcome, Vec<f32>) {
     (outcome, test_scores)
 }
 
-fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) -> Run {
+pub fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) -> Run {
     let word = || "test".to_owned();
     let column = ColumnSummary {
         name: "user".to_owned(),
@@ -231,6 +236,8 @@ fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>) ->
             ..Summary::default()
         },
         data_fingerprint: "data".to_owned(),
+        test_rows: Default::default(),
+        inputs: Vec::new(),
         environment: Environment {
             repro: word(),
             libtorch: word(),

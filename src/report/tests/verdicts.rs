@@ -4,9 +4,6 @@ use serde_json::json;
 
 use super::fixture::{Fixture, grid, plan};
 use crate::data::Task;
-use crate::experiment::outputs::{Measure, Split, Subset};
-use crate::report::comparison::{Contest, Standing};
-use crate::report::reading::Reading;
 use crate::train::{Metric, Status};
 
 /// The verdict of a claim, and whether `--check` would fail.
@@ -34,22 +31,6 @@ fn a_difference_within_noise_is_a_tie_in_either_direction_of_metric_and_with_one
         let fixture = Fixture::new(task, plan, "figures.a = {}");
         assert_eq!(standings(&fixture), ["best", "tie", "worse"]);
         assert_eq!(fixture.column("tables/leaderboard.csv", "Model")[2], "lr");
-    }
-}
-
-#[test]
-fn about_one_pair_of_equal_models_in_twenty_is_taken_to_differ() {
-    for task in [Task::Regression, Task::Binary] {
-        let plan = (0..400).flat_map(|number| grid(&format!("alike{number}"), json!({}), 1)).collect();
-        let fixture = Fixture::new(task, plan, "");
-        let results = &fixture.results;
-        let read =
-            |trial| Reading::new(results, &Subset::of([trial]), Measure::Score(Split::Test, None)).unwrap();
-        let is_tie = |pair: &usize| {
-            matches!(Contest::new(&[&read(2 * pair), &read(2 * pair + 1)], 0).standings[1], Standing::Tie(_))
-        };
-        let false_alarms = 200 - (0..200).filter(is_tie).count();
-        assert!((3..=19).contains(&false_alarms), "{false_alarms} of 200");
     }
 }
 
@@ -110,6 +91,22 @@ fn a_claim_holds_fails_or_lies_within_noise() {
         }
     }
     assert_eq!(judge(&claim(Task::Regression, "order = [0.35, 'fm', 0.45]")).0, "holds");
+}
+
+#[test]
+fn a_claim_on_other_epochs_than_the_best_has_no_rows_and_with_one_seed_is_untested() {
+    let cases = [
+        ("10", "8", "untested (agrees)"),
+        ("8", "10", "untested (disagrees)"),
+        ("20", "18", "untested (agrees)"),
+    ];
+    for (winner, loser, verdict) in cases {
+        let claim =
+            format!("figures.a = {{}}\n[claims.a]\norder = ['lr epoch={winner}', 'lr epoch={loser}']");
+        let fixture = Fixture::new(Task::Regression, grid("lr", json!({}), 1), &claim);
+        assert_eq!(judge(&fixture), (verdict.to_owned(), false));
+        assert!(fixture.column("tables/claims.csv", "Evidence")[0].ends_with("; noise unknown"));
+    }
 }
 
 #[test]

@@ -1,0 +1,90 @@
+//! `--output`: CSV that never takes the place of an input or of a result.
+
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, IsTerminal, Write, stdout};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+
+use super::show;
+use crate::sweep::{Folder, Results};
+use crate::{data, files};
+
+/// As many links as Linux follows.
+const MOST_LINKS: usize = 40;
+
+#[derive(Args, Debug)]
+pub struct Output {
+    /// Where to write the CSV [default: standard output]
+    #[arg(long = "output", short = 'o', value_name = "FILE")]
+    pub path: Option<PathBuf>,
+}
+
+impl Output {
+    /// Fails if writing would destroy one of `inputs`, what the run read, or a file of any results folder.
+    pub fn check(&self, inputs: &[PathBuf], results: &Results) -> Result<()> {
+        let Some(path) = self.path.as_ref().filter(|path| path.is_file()) else { return Ok(()) };
+        let (run, target) = (&results.run, path.canonicalize()?);
+        let is_it = |other: &Path| files::is_same_file(other, path);
+        let has_training_rows =
+            || data::checksum(path).is_ok_and(|own| run.data.files.iter().any(|file| file.checksum == own));
+        let objection = if inputs.iter().any(|input| is_it(input)) {
+            "an input of this command"
+        } else if target.extension().is_some_and(|extension| extension == "toml") {
+            "an experiment file"
+        } else if target.ancestors().skip(1).any(|root| Folder::new(root).owns(&target)) {
+            "part of a results folder"
+        } else if run.inputs.iter().any(|input| is_it(&results.folder.root().join(input)))
+            || has_training_rows()
+        {
+            "a file that the model was trained from"
+        } else if target.metadata()?.permissions().readonly() {
+            "read-only"
+        } else {
+            return Ok(());
+        };
+        bail!("--output would replace {}, which is {objection}; choose another name", path.display())
+    }
+
+    /// A file gets all of the CSV or none of it.
+    pub fn write_csv(
+        &self,
+        fill: impl FnOnce(&mut csv::Writer<&mut dyn Write>) -> csv::Result<()>,
+    ) -> Result<()> {
+        let write = |out: &mut dyn Write| {
+            let mut writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
+            match fill(&mut writer).and_then(|()| Ok(writer.flush()?)) {
+                // A reader that has gone, such as `head`, is no reason to fail.
+                Err(error) if matches!(error.kind(), csv::ErrorKind::Io(error) if error.kind() == ErrorKind::BrokenPipe) => {
+                    Ok(())
+                }
+                written => Ok(written?),
+            }
+        };
+        match &self.path {
+            None if stdout().is_terminal() => {
+                let mut text = Vec::new();
+                write(&mut text).map(|()| show(&String::from_utf8_lossy(&text)))
+            }
+            None => write(&mut stdout().lock()),
+            Some(path) if is_stream(path) => {
+                let stream = OpenOptions::new().append(true).open(path);
+                write(&mut stream.with_context(|| format!("cannot write {}", path.display()))?)
+            }
+            Some(path) => files::write_with(&link_target(path), write),
+        }
+    }
+}
+
+/// A pipe, a device or an open descriptor is written to, not replaced.
+fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
+    is_descriptor || (path.exists() && !path.is_file())
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that is yet to be written.
+fn link_target(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS).last().unwrap_or_default()
+}

@@ -1,0 +1,58 @@
+//! Models that finished, and yet learned nothing worth having.
+
+use itertools::Itertools;
+
+use super::text;
+use crate::data::Task;
+use crate::sweep::Results;
+use crate::sweep::selection::{Point, ranking};
+use crate::train::{Metric, Scores};
+
+/// A line for each model that, at its best settings, is no better than its start or worse than a constant.
+pub fn doubts(results: &Results) -> Vec<String> {
+    let constant = constant_scores(results);
+    let mut lines = Vec::new();
+    for point in ranking(&results.trials, results.run.monitor) {
+        let model = &point.trials[0].plan.model;
+        let doubts = [against_start(results, &point), against_constant(results, &point, &constant)];
+        lines.extend(doubts.into_iter().flatten().map(|doubt| format!("{model} {doubt}.")));
+    }
+    lines
+}
+
+/// The test scores of predicting the training labels' mean for every row.
+fn constant_scores(results: &Results) -> Scores {
+    let Ok(rows) = results.test_rows() else { return Scores::new() };
+    let (targets, mean) = (rows.targets(), results.run.schema.label_mean);
+    let score = if targets.task == Task::Binary { (mean / (1.0 - mean)).ln() } else { mean };
+    targets.evaluate(&vec![score; targets.labels.len()], None)
+}
+
+fn against_start(results: &Results, point: &Point) -> Option<String> {
+    let task = results.run.schema.task;
+    point.trials.iter().find_map(|trial| {
+        let (outcome, seed) = (trial.ok()?, trial.plan.seed);
+        if outcome.is_worse_than_start(trial.plan.monitor(task)) {
+            return Some(format!("is worse than its own start (seed {seed}); run the experiment again"));
+        }
+        let kept =
+            format!("got no better in training (seed {seed}), so its start is what is kept and scored");
+        (outcome.best_epoch == 0.0).then_some(kept)
+    })
+}
+
+fn against_constant(results: &Results, point: &Point, constant: &Scores) -> Option<String> {
+    [results.run.monitor, Metric::loss(results.run.schema.task)].into_iter().find_map(|metric| {
+        let scores = point.trials.iter().filter_map(|trial| trial.ok()?.test.get(&metric)).collect_vec();
+        let own = scores.iter().copied().sum::<f64>() / scores.len() as f64;
+        let constant = *constant.get(&metric)?;
+        let [own_text, constant_text] =
+            [own, constant].map(|score| text::fixed(score, text::places(score, 4)));
+        (metric.cost(own) > metric.cost(constant) && own_text != constant_text).then(|| {
+            format!(
+                "is worse than a constant: its test {} is {own_text}, against {constant_text}",
+                metric.title()
+            )
+        })
+    })
+}
