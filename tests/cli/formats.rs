@@ -32,8 +32,12 @@ fn assert_predicts(sandbox: &Sandbox, arguments: &[&str], expected: &str) {
 }
 
 #[test]
-fn a_results_folder_of_format_1_gives_its_report_and_its_predictions() {
-    let sandbox = with_stored("1");
+fn a_results_folder_of_each_format_gives_its_report_and_its_predictions() {
+    ["1", "2"].into_iter().for_each(assert_opens);
+}
+
+fn assert_opens(version: &str) {
+    let sandbox = with_stored(version);
     sandbox.succeed(&["report", "results"]);
     let (stored, redrawn) = (sandbox.csv("expected/trials.csv"), sandbox.csv("results/trials.csv"));
     assert_eq!(stored.len(), redrawn.len());
@@ -77,7 +81,7 @@ fn a_trials_name_stays_as_it_is_from_release_to_release() {
     let sandbox = Sandbox::with_rows(100);
     sandbox.experiment("[models.fm]\nkind = 'fm'\nepochs = 1\n");
     sandbox.succeed(&["run", "x.toml", "--out", "out"]);
-    let name = "@NAME@";
+    let name = "d8983299ae377593e673a13f72c15951";
     assert_eq!(sandbox.csv("out/trials.csv")[0]["record"], name);
     assert!(sandbox.path(&format!("out/records/{name}.safetensors")).exists());
 

@@ -160,7 +160,7 @@ fn embeddings_start_from_exported_vectors_frozen_or_not() {
     sandbox.succeed(&["export", "results/x", "--output", "vectors.csv"]);
     let (text, given) = (sandbox.read("vectors.csv"), sandbox.csv("vectors.csv"));
     let starts = "[models.frozen]\nkind = 'fnn'\nembeddings = 'vectors.csv'\nfreeze = ['embeddings']\n\
-                  [models.free]\nkind = 'fm'\nembeddings = 'vectors.csv'\n";
+                  [models.free]\nkind = 'fm'\nlinear_init = 1\nembeddings = 'vectors.csv'\n";
     let exported =
         |model| output(&sandbox, &["export", "results/x", "--model", model]).iter().map(vector).collect_vec();
     train(&sandbox, &format!("{TRAIN}{starts}"));
@@ -189,7 +189,8 @@ fn exported_values_are_not_formulas() {
     let exported = output(&sandbox, &["export", "results/x"]);
     assert!(exported.iter().any(|row| row["value"] == "'=1+1"));
     let said = sandbox.succeed(&["run", "x.toml", "--set", "models.fm.embeddings=out.csv"]);
-    assert_mentions(&said.stderr, &[&format!("{0} of its {0} vectors", exported.len())]);
+    // The last row is the bias.
+    assert_mentions(&said.stderr, &[&format!("{0} of its {0} vectors", exported.len() - 1)]);
 }
 
 #[test]

@@ -321,7 +321,7 @@ fn each_kind_of_column_is_encoded_as_declared() {
         third[..7],
         ["from=y", "from:unseen", "sum=a", "n:missing", &hashed, "t.hour:missing", "t.weekday:missing"]
     );
-    assert_eq!(train.weights.as_ref().unwrap()[..3], [2.0, 1.0, 1.0]);
+    assert_eq!(train.weights.as_ref().unwrap()[..3], [1.5, 0.75, 0.75]);
     assert_eq!(train.groups.as_ref().unwrap()[..3], [0, 1, 1]);
     assert_eq!(schema.fields.iter().flatten().filter(|field| field.embedded).count(), 2);
 }

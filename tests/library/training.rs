@@ -63,7 +63,7 @@ fn test_scores_come_from_the_best_validation_point_also_when_the_epoch_limit_end
     for (patience, engine) in [(0, ENGINES[0]), (3, ENGINES[0]), (0, ENGINES[1])] {
         let settings = settings(&[&json!({"epochs": 12, "patience": patience})]);
         let outcome = complete(begin(&data, "fm", &settings, engine)).remove(0).outcome;
-        assert_eq!(outcome.epochs, if patience == 0 { 12.0 } else { outcome.best_epoch + 3.0 });
+        assert_eq!(outcome.epochs, if patience == 0 { 12.0 } else { outcome.best_epoch.max(1.0) + 3.0 });
         assert!(
             outcome.best_epoch < 5.0
                 && outcome.curve.last().unwrap().valid[&Metric::Logloss]

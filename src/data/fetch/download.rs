@@ -1,7 +1,7 @@
 //! Downloading a file that must have a given git blob id.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -43,7 +43,18 @@ pub fn verified(address: &str, published: &str, destination: &Path) -> Result<()
         found == published,
         "the download differs from the published file, and was refused: its git blob id is {found}, not {published}"
     );
-    files::write(destination, &content)
+    files::write(destination, &content)?;
+    files::write(&marker(destination), published.as_bytes())
+}
+
+/// Whether repro downloaded the file. If it differs now it is damaged, and not a user's own version.
+pub fn was_downloaded(path: &Path) -> bool {
+    let time = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
+    time(&marker(path)) >= time(path)
+}
+
+fn marker(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.downloaded", path.file_name().unwrap_or_default().display()))
 }
 
 #[cfg(test)]
@@ -76,5 +87,6 @@ mod tests {
         assert!(!path.exists());
         verified(&serve_once("hello\n"), HELLO, &path).unwrap();
         assert_eq!(blob_id_of(&path).unwrap(), HELLO);
+        assert!(was_downloaded(&path) && !was_downloaded(folder.path()));
     }
 }

@@ -160,7 +160,7 @@ impl Known {
         for (path, published) in files.into_iter().zip(blob_ids) {
             if download::blob_id_of(path)? != published {
                 anyhow::ensure!(
-                    !path.starts_with(cache::root()?),
+                    !download::was_downloaded(path),
                     "{} differs from the published file; delete it, and it is downloaded again",
                     path.display()
                 );

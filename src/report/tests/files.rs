@@ -64,7 +64,7 @@ fn with_nothing_declared_there_are_a_leaderboard_curves_and_a_plot_for_each_swep
     assert_eq!(
         fixture.text("trials.csv").lines().next().unwrap(),
         "model,kind,seed,status,dropout,epochs,best_epoch,train_seconds,\
-         valid_rmse,valid_mae,valid_auc,test_rmse,test_mae,test_auc,parameters"
+         valid_rmse,valid_mae,valid_auc,test_rmse,test_mae,test_auc,parameters,record"
     );
 }
 
