@@ -5,13 +5,13 @@
 //! and sweeps and reports the new kind beside the built-in ones.
 //!
 //! ```no_run
-#![doc = include_str!("../examples/fwfm.rs")]
+#![doc = include_str!("../examples/dlrm.rs")]
 //! ```
 //!
 //! | to | use |
 //! | --- | --- |
 //! | declare parameters | [`models::Builder`], and the layers [`models::Linear`], [`models::Fields`] and [`models::Mlp`] |
-//! | compute scores | the methods of [`ops::Pass`], mixed with any of [`tch`]'s operations |
+//! | compute scores | the methods of [`ops::Pass`] and [`ops::Value`] |
 //! | check a key's range | [`models::Size`], [`models::Probability`] and their like |
 //!
 //! Modules that these pages do not show are the program's own, and may change in any release.
@@ -25,7 +25,10 @@ pub mod experiment;
 #[doc(hidden)]
 pub mod files;
 pub mod models;
+#[macro_use]
 pub mod ops;
+#[doc(hidden)]
+pub mod optim;
 #[doc(hidden)]
 pub mod report;
 mod spreadsheet;
@@ -44,7 +47,8 @@ pub mod prelude {
     pub use tch::Tensor;
 
     pub use crate::models::{
-        Builder, Fields, Kind, Linear, Mlp, MlpSettings, Model, Probability, Registry, Regulariser, Size,
+        Affine, Builder, Fields, Hidden, Kind, LayerNorm, Linear, Mlp, MlpSettings, Model, Probability,
+        Registry, Regulariser, Size,
     };
-    pub use crate::ops::{Activation, Group, Init, Pass, Role, Shift};
+    pub use crate::ops::{Activation, Group, Init, Pass, Role, Shift, Value};
 }

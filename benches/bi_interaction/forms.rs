@@ -1,9 +1,10 @@
 //! Bi-Interaction pooling, five ways. The backward pass is that of ½ Σ (sum of a row's pooled vector)².
 
 use repro::ops::{
-    Batch, Blueprint, Declaration, Gradients, Group, Init, Input, Loss, Parameter, Pass, Rates, Reduction,
-    Role, Rule, Store, Treatment, Updater,
+    Batch, Blueprint, Declaration, Gradients, Graph, Group, Init, Input, Loss, Pass, Rates, Reduction, Role,
+    Store,
 };
+use repro::optim::{Rule, Treatment, Updater};
 use tch::{Device, Kind, Tensor};
 
 /// Every shape holds this many input values, so that fixed costs weigh the same on all.
@@ -34,7 +35,8 @@ pub struct Case {
     n: usize,
     k: usize,
     store: Store,
-    table: Parameter,
+    pooling: Graph,
+    scoring: Graph,
     batch: Batch,
     gradients: Gradients,
     tensor: Tensor,
@@ -76,7 +78,10 @@ impl Case {
             k,
             gradients: Gradients::new(&store),
             store,
-            table,
+            pooling: Pass::record(&blueprint.parameters, |pass| pass.bi_interaction(table))
+                .expect("shapes fit"),
+            scoring: Pass::record(&blueprint.parameters, |pass| pass.bi_interaction(table).sum(0))
+                .expect("shapes fit"),
             batch,
             values: to_vec(&tensor),
             tensor,
@@ -91,7 +96,8 @@ impl Case {
             Form::LoopPairs | Form::LoopIdentity => {
                 drop(std::hint::black_box(self.by_loops(form, with_backward)))
             }
-            Form::Kernel => drop(self.by_kernel(with_backward)),
+            Form::Kernel if with_backward => self.differentiate(),
+            Form::Kernel => drop(self.pooled()),
         }
     }
 
@@ -102,7 +108,8 @@ impl Case {
             Form::LoopPairs | Form::LoopIdentity => self.by_loops(form, true),
             Form::Kernel => {
                 // A plain step of size 1 leaves the values less their gradient.
-                let (pooled, rates) = (self.by_kernel(true), |rate| Rates::new(vec![rate], Device::Cpu));
+                self.differentiate();
+                let (pooled, rates) = (self.pooled(), |rate| Rates::new(vec![rate], Device::Cpu));
                 let treatment = Treatment { l2: rates(0.0), by_rows: true, frozen: false };
                 let mut updater =
                     Updater::new(&self.store, Rule::Sgd { momentum: 0.0 }, vec![treatment], None);
@@ -177,14 +184,18 @@ impl Case {
         [pooled, gradients]
     }
 
-    fn by_kernel(&mut self, with_backward: bool) -> Tensor {
-        if !with_backward {
-            return Pass::evaluation(&self.store, Input::Listed(&self.batch)).bi_interaction(self.table);
-        }
-        let pass = Pass::training(&self.store, Input::Listed(&self.batch), 0);
-        let pooled = pass.bi_interaction(self.table);
-        let scores = pass.row_sums(&pooled);
-        pass.backward(&scores, Loss::Squared { unit: 1.0 }, Reduction::Sum, &mut self.gradients);
-        pooled
+    fn pooled(&self) -> Tensor {
+        self.pooling.evaluate(&self.store, Input::Listed(&self.batch)).scores
+    }
+
+    fn differentiate(&mut self) {
+        let objective = (Loss::Squared { unit: 1.0 }, Reduction::Sum);
+        self.scoring.differentiate(
+            &self.store,
+            Input::Listed(&self.batch),
+            0,
+            objective,
+            &mut self.gradients,
+        );
     }
 }

@@ -144,7 +144,7 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
         &predictor,
         &trained.results.run.schema,
         &encoded.rows,
-        &trained.plan.kind,
+        trained.plan.setup().kind,
         &trained.weights,
     );
     let (rows, names, has_attention) = (&encoded.rows, unit_names(&trained), explainer.has_attention());

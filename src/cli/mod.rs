@@ -6,6 +6,7 @@ mod data;
 mod explain;
 mod export;
 mod init;
+mod models;
 mod output;
 mod predict;
 mod progress;
@@ -25,7 +26,7 @@ use clap_complete::Shell;
 use crate::models::Registry;
 use crate::report::text::for_terminal;
 
-/// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM and AFM.
+/// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM, AFM and their successors.
 #[derive(Parser)]
 #[command(name = "repro", version, after_help = "Example:\n  repro run quickstart")]
 struct Arguments {
@@ -43,6 +44,7 @@ enum Command {
     Export(export::ExportArguments),
     Data(data::DataArguments),
     Init(init::InitArguments),
+    Models(models::ModelsArguments),
     /// Print the JSON Schema of experiment files, for an editor
     #[command(after_help = "Example:\n  repro schema > repro.schema.json")]
     Schema,
@@ -80,6 +82,7 @@ fn execute(registry: &Registry, command: Command) -> anyhow::Result<ExitCode> {
         Command::Export(arguments) => export::execute(&arguments)?,
         Command::Data(arguments) => data::execute(&arguments)?,
         Command::Init(arguments) => init::execute(&arguments)?,
+        Command::Models(arguments) => models::execute(registry, &arguments)?,
         Command::Schema => show(&format!("{:#}", crate::experiment::json_schema(registry))),
         Command::Completions { shell } => show(&completions(shell)),
         Command::Worker => crate::sweep::worker::serve(registry, signals::watch()?),

@@ -107,7 +107,7 @@ impl ModelArguments {
 impl Trained {
     pub fn predictor(&self, registry: &Registry) -> Result<Predictor> {
         // It may have been trained before some keys were added.
-        let mut settings = neutral_values(registry.get(&self.plan.kind)?);
+        let mut settings = neutral_values(registry.identified(self.plan.setup().kind)?);
         settings.extend(self.plan.settings.clone());
         let setup = Setup { settings: &settings, ..self.plan.setup() };
         Predictor::new(registry, &self.results.run.schema, setup, &self.weights)

@@ -15,6 +15,6 @@ mod vectors;
 
 pub use file::Experiment;
 pub use plan::neutral_values;
-pub use schema::json_schema;
+pub use schema::{json_schema, own_keys};
 pub use search::Halving;
 pub use trial::{PlannedTrial, show_value, with_prerequisites};

@@ -75,6 +75,7 @@ fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
             Ok(settings) => trials.extend(entry.seeds.iter().map(|&seed| PlannedTrial {
                 model: entry.name.to_owned(),
                 kind: entry.kind.name.to_owned(),
+                identity: identity(entry.kind),
                 seed,
                 swept: swept.clone(),
                 settings: settings.clone(),
@@ -96,6 +97,10 @@ fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
 /// The later keys of a kind and of training, at the values that leave results as they were.
 pub fn neutral_values(kind: &Registered) -> Settings {
     kind.neutral.clone().into_iter().chain(TrainSettings::neutral()).collect()
+}
+
+fn identity(kind: &Registered) -> Option<String> {
+    Some(kind.identity.clone()).filter(|identity| identity != kind.name)
 }
 
 fn inherited(settings: &Settings) -> Settings {
@@ -128,6 +133,7 @@ fn automatic_starts(registry: &Registry, trials: &[PlannedTrial], names: &[&Stri
         Some(PlannedTrial {
             model: start_name(&trial.model, names),
             kind: "fm".into(),
+            identity: identity(registry.get("fm").ok()?),
             swept: inherited(&trial.swept),
             settings: resolve(registry.get("fm").ok()?, &given).ok()?,
             neutral: neutral_values(registry.get("fm").ok()?),

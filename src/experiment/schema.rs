@@ -23,9 +23,14 @@ fn properties_of<T: JsonSchema>() -> Properties {
     properties(generator().into_root_schema_for::<T>())
 }
 
+/// The schema of each key that is the kind's own.
+pub fn own_keys(kind: &Registered) -> Properties {
+    properties((kind.schema)(generator()))
+}
+
 /// The keys that a kind takes, but for those of a sweep.
 fn settings(kind: &Registered) -> Properties {
-    let mut keys = properties((kind.schema)(generator()));
+    let mut keys = own_keys(kind);
     keys.extend(properties_of::<TrainSettings>());
     if kind.defaults.contains_key("embedding_size") {
         keys.extend(properties_of::<Start>());

@@ -12,6 +12,9 @@ pub struct PlannedTrial {
     /// The entry's name under `[models]`, or the name given to an automatic FM start.
     pub model: String,
     pub kind: String,
+    /// The kind's identity, if that is not its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
     pub seed: u64,
     /// The keys that this model sweeps, with this trial's values.
     pub swept: Map<String, Value>,
@@ -34,7 +37,11 @@ pub struct PlannedTrial {
 
 impl PlannedTrial {
     pub fn setup(&self) -> Setup<'_> {
-        Setup { kind: &self.kind, settings: &self.settings, seed: self.seed }
+        Setup {
+            kind: self.identity.as_ref().unwrap_or(&self.kind),
+            settings: &self.settings,
+            seed: self.seed,
+        }
     }
 
     /// The trials that must end before it can begin, in groups of one model each.

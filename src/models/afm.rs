@@ -1,19 +1,16 @@
-//! The attentional factorization machine (Xiao et al. 2017): ŷ = w₀ + Σ wᵢxᵢ + pᵀ Σᵢ<ⱼ aᵢⱼ xᵢvᵢ ⊙ xⱼvⱼ,
-//! where a is a softmax over the row's pairs.
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, Kind, Linear, Model, NonNegative, Probability, Regulariser, Size};
-use crate::ops::{AttentionNetwork, Group, Init, Pass};
+use super::prelude::*;
+use crate::ops::AttentionNetwork;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Afm {
+    /// The size k of an embedding.
     embedding_size: Size,
+    /// The attention network's width.
     attention_factor: Size,
+    /// The L2 penalty on its matrix.
     attention_l2: NonNegative,
+    /// The probability of dropping a number of the pooled vector.
     dropout: Probability,
     /// Of the attention weights, as in BARS.
     attention_dropout: Probability,
@@ -37,6 +34,8 @@ impl Default for Afm {
 
 impl Kind for Afm {
     const NAME: &str = "afm";
+    const PAPER: &str = "The attentional factorization machine (Xiao et al. 2017)";
+    const EQUATION: &str = "w₀ + Σ wᵢxᵢ + pᵀ Σᵢ<ⱼ aᵢⱼ xᵢvᵢ ⊙ xⱼvⱼ, where a is a softmax over the row's pairs";
     const STARTS_FROM_FM: bool = true;
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
@@ -50,10 +49,10 @@ impl Kind for Afm {
         Ok(move |pass: &Pass| {
             let pooled = match network {
                 Some(network) => pass.attention_pooling(embeddings, network, Some(attention_dropout)),
-                None => pass.bi_interaction(embeddings) / pass.pair_counts().clamp_min(1.0),
+                None => pass.bi_interaction(embeddings) / pass.pair_counts().at_least(1.0),
             };
             let pooled = regulariser.forward(pass, &pooled);
-            pass.add(&[linear.forward(pass), pass.linear(&pooled, projection)])
+            linear.forward(pass) + pass.linear(&pooled, projection)
         })
     }
 }

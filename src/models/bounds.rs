@@ -53,6 +53,10 @@ bounded!(
     Size(usize as "usize"), 1..=1 << 20, "a whole number from 1 to 1048576"
 );
 bounded!(
+    /// How many layers.
+    Depth(usize as "usize"), 1..=1000, "a whole number from 1 to 1000"
+);
+bounded!(
     /// How many rows or epochs.
     Count(usize as "usize"), 1..=1_000_000_000, "a whole number from 1 to 1000000000"
 );

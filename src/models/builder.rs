@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Size;
 use crate::data::{Schema, Task};
 use crate::ops::{Blueprint, Declaration, Group, Init, Norm, Parameter, Rate, Role};
+use crate::suggest::suggestion;
 
 /// Weight matrices always start Xavier-normal, N(0, 2 / (inputs + outputs)). This decides the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,22 +32,25 @@ pub struct Initialisation {
     pub batch_norm_epsilon: f32,
 }
 
-/// What a [`Kind`](super::Kind) builds its model with. Parameter names must differ.
+/// What a [`Kind`](super::Kind) builds its model with. Within one scope, parameters' names must differ.
 pub struct Builder<'a> {
     schema: &'a Schema,
     init: Initialisation,
-    blueprint: Blueprint,
+    blueprint: &'a mut Blueprint,
+    /// Goes in front of each parameter's name.
+    prefix: String,
 }
 
 impl<'a> Builder<'a> {
     #[doc(hidden)]
-    pub fn new(schema: &'a Schema, init: Initialisation) -> Self {
-        Self { schema, init, blueprint: Blueprint::default() }
+    pub fn new(schema: &'a Schema, init: Initialisation, blueprint: &'a mut Blueprint) -> Self {
+        Self { schema, init, blueprint, prefix: String::new() }
     }
 
-    #[doc(hidden)]
-    pub fn finish(self) -> Blueprint {
-        self.blueprint
+    /// A builder whose parameters are named `name.…`, so that a model can have a layer several times.
+    pub fn scope(&mut self, name: impl std::fmt::Display) -> Builder<'_> {
+        let prefix = format!("{}{name}.", self.prefix);
+        Builder { schema: self.schema, init: self.init, blueprint: self.blueprint, prefix }
     }
 
     /// The data's task, fields and number of features.
@@ -60,6 +64,14 @@ impl<'a> Builder<'a> {
         let count = fields.iter().filter(|field| field.embedded).count();
         ensure!(count > 0, "it needs a column with embeddings, and there is none");
         Ok(count)
+    }
+
+    /// The place of a column among the fields that have embeddings.
+    pub fn field_place(&self, name: &str) -> Result<usize> {
+        let fields = self.schema.fields.iter().flatten().filter(|field| field.embedded);
+        let names = fields.map(|field| field.name.as_str());
+        let place = names.clone().position(|own| own == name);
+        place.ok_or_else(|| anyhow!("`{name}` is no column with embeddings; {}", suggestion(name, names)))
     }
 
     /// A number that may differ between stacked trials.
@@ -77,7 +89,7 @@ impl<'a> Builder<'a> {
         init: Init,
     ) -> Parameter {
         self.blueprint.parameter(Declaration {
-            name: name.to_owned(),
+            name: format!("{}{name}", self.prefix),
             group,
             role,
             shape,
@@ -88,7 +100,7 @@ impl<'a> Builder<'a> {
 
     /// Adds (λ/2)‖θ‖² of the parameter named `name` to the loss, in place of `network_l2`.
     pub fn penalise(&mut self, name: &str, l2: f64) {
-        let penalty = Some(self.rate(l2));
+        let (penalty, name) = (Some(self.rate(l2)), format!("{}{name}", self.prefix));
         self.blueprint
             .parameters
             .iter_mut()
@@ -138,6 +150,22 @@ impl<'a> Builder<'a> {
     /// A matrix of `[inputs, outputs]`.
     pub fn weights(&mut self, name: &str, group: Group, shape: [usize; 2]) -> Parameter {
         self.parameter(name, group, Role::Weights, shape, xavier(shape))
+    }
+
+    /// `count` matrices of `[inputs, outputs]`, one below the other.
+    pub fn matrices(&mut self, name: &str, count: usize, [inputs, outputs]: [usize; 2]) -> Parameter {
+        self.parameter(
+            name,
+            Group::Network,
+            Role::Weights,
+            [count * inputs, outputs],
+            xavier([count * inputs, outputs]),
+        )
+    }
+
+    /// A `[1, width]` vector that starts at `start`, and that no penalty covers.
+    pub fn offsets(&mut self, name: &str, width: usize, start: f32) -> Parameter {
+        self.parameter(name, Group::Network, Role::Offsets, [1, width], Init::Constant(start))
     }
 
     /// The bias of a matrix of `shape`.

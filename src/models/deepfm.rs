@@ -1,11 +1,4 @@
-//! DeepFM (Guo et al. 2017): ŷ = w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ + MLP(f₁ … fₙ), with one set of embeddings.
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
-use crate::ops::Pass;
+use super::prelude::*;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -18,6 +11,8 @@ pub struct DeepFm {
 
 impl Kind for DeepFm {
     const NAME: &str = "deepfm";
+    const PAPER: &str = "DeepFM (Guo et al. 2017)";
+    const EQUATION: &str = "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ + MLP(f₁ … fₙ)";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let mut fields = Fields::new(builder, self.deep.embedding_size)?;
@@ -27,8 +22,8 @@ impl Kind for DeepFm {
         }
         let (linear, mlp) = (Linear::new(builder), Mlp::new(builder, fields.width, &self.deep.mlp));
         Ok(move |pass: &Pass| {
-            let pairs = pass.row_sums(&pass.bi_interaction(embeddings));
-            pass.add(&[linear.forward(pass), pairs, mlp.forward(pass, &fields.forward(pass))])
+            let pairs = pass.bi_interaction(embeddings).sum(0);
+            linear.forward(pass) + pairs + mlp.forward(pass, &fields.forward(pass))
         })
     }
 }

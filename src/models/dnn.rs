@@ -1,11 +1,4 @@
-//! An MLP on the concatenated field embeddings: ŷ = w₀ + MLP(f₁ … fₙ).
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, DeepSettings, Fields, Kind, Mlp, Model};
-use crate::ops::Pass;
+use super::prelude::*;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -13,12 +6,12 @@ pub struct Dnn(DeepSettings);
 
 impl Kind for Dnn {
     const NAME: &str = "dnn";
+    const PAPER: &str = "An MLP on the fields' embeddings";
+    const EQUATION: &str = "w₀ + MLP(f₁ … fₙ)";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let fields = Fields::new(builder, self.0.embedding_size)?;
         let (bias, mlp) = (builder.bias(), Mlp::new(builder, fields.width, &self.0.mlp));
-        Ok(move |pass: &Pass| {
-            pass.add(&[pass.first_order(bias, None), mlp.forward(pass, &fields.forward(pass))])
-        })
+        Ok(move |pass: &Pass| pass.first_order(bias, None) + mlp.forward(pass, &fields.forward(pass)))
     }
 }

@@ -1,17 +1,13 @@
-//! The factorization machine (Rendle 2010): ŷ = w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ.
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, Kind, Linear, Model, Probability, Regulariser, Size};
-use crate::ops::Pass;
+use super::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Fm {
+    /// The size k of an embedding.
     embedding_size: Size,
+    /// The probability of dropping a number of the pooled vector.
     dropout: Probability,
+    /// Whether the pooled vector has batch norm.
     batch_norm: bool,
 }
 
@@ -23,6 +19,8 @@ impl Default for Fm {
 
 impl Kind for Fm {
     const NAME: &str = "fm";
+    const PAPER: &str = "The factorization machine (Rendle 2010)";
+    const EQUATION: &str = "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let linear = Linear::new(builder);
@@ -30,7 +28,7 @@ impl Kind for Fm {
         let regulariser = Regulariser::new(builder, self.embedding_size, self.batch_norm, self.dropout);
         Ok(move |pass: &Pass| {
             let pooled = regulariser.forward(pass, &pass.bi_interaction(embeddings));
-            pass.add(&[linear.forward(pass), pass.row_sums(&pooled)])
+            linear.forward(pass) + pooled.sum(0)
         })
     }
 }

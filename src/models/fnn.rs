@@ -1,11 +1,4 @@
-//! FNN (Zhang, Du and Wang 2016): an MLP on all that a trained FM holds, ŷ = b + MLP(w₀, w₁ … wₙ, f₁ … fₙ).
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, DeepSettings, Fields, Kind, Linear, Mlp, Model};
-use crate::ops::{Group, Pass};
+use super::prelude::*;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -13,6 +6,8 @@ pub struct Fnn(DeepSettings);
 
 impl Kind for Fnn {
     const NAME: &str = "fnn";
+    const PAPER: &str = "FNN, an MLP on all that a trained FM holds (Zhang, Du and Wang 2016)";
+    const EQUATION: &str = "b + MLP(w₀, w₁ … wₙ, f₁ … fₙ)";
     const STARTS_FROM_FM: bool = true;
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
@@ -24,7 +19,7 @@ impl Kind for Fnn {
             let weights = pass.field_vectors(linear.weights, fields.count);
             let input =
                 pass.concatenate(&[pass.first_order(linear.bias, None), weights, fields.forward(pass)]);
-            pass.add(&[pass.first_order(bias, None), mlp.forward(pass, &input)])
+            pass.first_order(bias, None) + mlp.forward(pass, &input)
         })
     }
 }

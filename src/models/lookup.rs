@@ -1,16 +1,8 @@
-//! A baseline that only remembers: ŷ = w₀ + β M(user, item), where M is the highest label that the pair has
-//! in training, scaled to lie between 0 and 1, and 0 for a pair that training lacks.
+use itertools::iproduct;
 
-use anyhow::{Context, Result, ensure};
-use itertools::{Itertools, iproduct};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tch::Tensor;
-
-use super::{Builder, Kind, Model};
+use super::prelude::*;
 use crate::data::Rows;
-use crate::ops::{Group, Init, Parameter, Pass, Role, Side};
-use crate::suggest::suggestion;
+use crate::ops::Side;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -31,22 +23,15 @@ struct Pairs {
 
 impl Kind for Lookup {
     const NAME: &str = "lookup";
+    const PAPER: &str = "A baseline that only remembers pairs";
+    const EQUATION: &str = "w₀ + β M(user, item), where M is the pair's highest training label, from 0 to 1";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         ensure!(builder.field_count()? > 1, "it needs two columns with embeddings");
         let schema = builder.schema();
         let embedded = schema.fields.iter().flatten().zip(0..).filter(|(own, _)| own.embedded).collect_vec();
-        let names = || embedded.iter().map(|(field, _)| field.name.as_str());
-        let place = |which: usize| match &self.pair {
-            None => Ok(which),
-            Some(pair) => names().position(|name| name == pair[which]).with_context(|| {
-                format!(
-                    "`pair` names `{}`, which is no column; {}",
-                    pair[which],
-                    suggestion(&pair[which], names())
-                )
-            }),
-        };
+        let place =
+            |which: usize| self.pair.as_ref().map_or(Ok(which), |pair| builder.field_place(&pair[which]));
         let places = [place(0)?, place(1)?];
         let sides = places.map(|at| Side { place: at as u16, features: embedded[at].0.features.clone() });
         let (shape, zero) = (sides.each_ref().map(|side| side.features.len()), Init::Constant(0.0));
@@ -62,9 +47,9 @@ impl Kind for Lookup {
 }
 
 impl Model for Pairs {
-    fn score(&self, pass: &Pass) -> Tensor {
+    fn score(&self, pass: &Pass) -> Value {
         let remembered = pass.crossed(self.memory, &self.sides);
-        pass.add(&[pass.first_order(self.bias, None), pass.linear(&remembered, self.slope)])
+        pass.first_order(self.bias, None) + pass.linear(&remembered, self.slope)
     }
 
     fn memorise(&self, train: &Rows) -> Vec<(Parameter, Vec<f32>)> {

@@ -1,17 +1,12 @@
-//! Linear or logistic regression: ŷ = w₀ + Σ wᵢxᵢ.
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, Kind, Linear, Model};
-use crate::ops::Pass;
+use super::prelude::*;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Lr {}
 
 impl Kind for Lr {
     const NAME: &str = "lr";
+    const PAPER: &str = "Linear or logistic regression";
+    const EQUATION: &str = "w₀ + Σ wᵢxᵢ";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let linear = Linear::new(builder);

@@ -1,21 +1,18 @@
-//! The neural factorization machine (He and Chua 2017): ŷ = w₀ + Σ wᵢxᵢ + hᵀ MLP(Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ).
-
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Builder, Kind, Linear, Mlp, MlpSettings, Model, Probability, Regulariser, Size};
-use crate::ops::{Activation, Init, Pass};
+use super::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Nfm {
+    /// The size k of an embedding.
     embedding_size: Size,
     /// One layer as wide as the embedding, if left out.
     hidden: Option<Vec<Size>>,
     activation: Activation,
+    /// The probability of dropping a number of the pooled vector.
     dropout: Probability,
+    /// The probability of dropping a hidden unit.
     hidden_dropout: Probability,
+    /// Whether each hidden layer has batch norm.
     batch_norm: bool,
     /// As `batch_norm`, if left out. BARS has none on the pooled vector.
     pooled_batch_norm: Option<bool>,
@@ -39,6 +36,8 @@ impl Default for Nfm {
 
 impl Kind for Nfm {
     const NAME: &str = "nfm";
+    const PAPER: &str = "The neural factorization machine (He and Chua 2017)";
+    const EQUATION: &str = "w₀ + Σ wᵢxᵢ + MLP(Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ)";
 
     fn complete(&mut self) {
         self.hidden.get_or_insert(vec![self.embedding_size]);
@@ -61,7 +60,7 @@ impl Kind for Nfm {
         let mlp = Mlp::with_projection(builder, embedding_size.0, &layers, as_fm);
         Ok(move |pass: &Pass| {
             let pooled = regulariser.forward(pass, &pass.bi_interaction(embeddings));
-            pass.add(&[linear.forward(pass), mlp.forward(pass, &pooled)])
+            linear.forward(pass) + mlp.forward(pass, &pooled)
         })
     }
 }

@@ -1,18 +1,11 @@
-//! The product-based network (Qu et al. 2016): ŷ = w₀ + MLP(f₁ … fₙ and their products).
-
-use anyhow::{Context, Result, ensure};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tch::Tensor;
-
-use super::{Builder, DeepSettings, Fields, Kind, Mlp, Model};
-use crate::ops::{Group, Pass};
+use super::prelude::*;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pnn {
     #[serde(flatten)]
     deep: DeepSettings,
+    /// Which products of the fields the MLP gets.
     product: Product,
     /// The paper's form of the inner products, in place of the distinct pairs.
     low_rank: bool,
@@ -29,6 +22,8 @@ enum Product {
 
 impl Kind for Pnn {
     const NAME: &str = "pnn";
+    const PAPER: &str = "The product-based network (Qu et al. 2016)";
+    const EQUATION: &str = "w₀ + MLP(f₁ … fₙ and their products)";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let fields = Fields::new(builder, self.deep.embedding_size)?;
@@ -40,7 +35,8 @@ impl Kind for Pnn {
             "inner products need two columns, and there is one; set product = \"outer\""
         );
         if inner && self.low_rank {
-            let units = self.deep.mlp.hidden.first().context("low_rank needs a hidden layer")?;
+            let units =
+                self.deep.mlp.hidden.first().ok_or(anyhow::anyhow!("low_rank needs a hidden layer"))?;
             theta = Some(builder.weights("product.theta", Group::Network, [n, units.0]));
         }
         let inputs =
@@ -48,21 +44,18 @@ impl Kind for Pnn {
         let (bias, mlp) = (builder.bias(), Mlp::new(builder, inputs, &self.deep.mlp));
         Ok(move |pass: &Pass| {
             let vectors = fields.forward(pass);
-            let mut parts = vec![vectors.shallow_clone()];
+            let mut parts = vec![vectors.clone()];
             parts.extend(pairs.then(|| pass.inner_products(&vectors, n)));
             parts.extend(outer.then(|| pass.outer_product(&vectors, n)));
-            let signal = theta.map(|theta| low_rank(&vectors, &pass.tensor(theta), n));
-            pass.add(&[
-                pass.first_order(bias, None),
-                mlp.forward_with(pass, &pass.concatenate(&parts), signal),
-            ])
+            let signal = theta.map(|theta| low_rank(&vectors.reshape([n, k]), &pass.parameter(theta)));
+            pass.first_order(bias, None) + mlp.forward_with(pass, &pass.concatenate(&parts), signal)
         })
     }
 }
 
 /// ‖Σᵢ θᵢᵤ fᵢ‖² = Σᵢⱼ θᵢᵤ θⱼᵤ ⟨fᵢ, fⱼ⟩ for each unit u.
-fn low_rank(vectors: &Tensor, theta: &Tensor, fields: usize) -> Tensor {
-    let vectors = vectors.unflatten(2, [fields as i64, -1]);
-    let products = vectors.matmul(&vectors.transpose(2, 3)).flatten(2, 3);
-    products.matmul(&(theta.unsqueeze(1) * theta.unsqueeze(2)).flatten(1, 2))
+fn low_rank(vectors: &Value, theta: &Value) -> Value {
+    let (n, units) = (theta.shape()[0], theta.width());
+    let products = vectors.matmul(&vectors.transpose(0, 1)).reshape([1, n * n]);
+    products.matmul(&(theta.reshape([n, 1, units]) * theta).reshape([n * n, units])).flatten()
 }

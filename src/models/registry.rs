@@ -4,20 +4,19 @@ use anyhow::{Context, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
-use tch::Tensor;
+use serde_json::Map;
 
 use super::Builder;
 use crate::data::Rows;
-use crate::ops::{Parameter, Pass};
+use crate::ops::{Parameter, Pass, Value};
 
 /// Keys and values, as an experiment file gives them.
-pub type Settings = Map<String, Value>;
+pub type Settings = Map<String, serde_json::Value>;
 
 /// A built model. It holds handles on its parameters, and no values.
 pub trait Model: Sync {
-    /// `[trials, rows, 1]`: the prediction in a regression, and the logit in a binary task.
-    fn score(&self, pass: &Pass) -> Tensor;
+    /// Of shape `[1]`: the prediction in a regression, and the logit in a binary task.
+    fn score(&self, pass: &Pass) -> Value;
 
     /// The values, row after row, of its parameters with [`Role::Memory`](crate::ops::Role::Memory).
     fn memorise(&self, _train: &Rows) -> Vec<(Parameter, Vec<f32>)> {
@@ -25,18 +24,21 @@ pub trait Model: Sync {
     }
 }
 
-impl<F: Fn(&Pass) -> Tensor + Sync> Model for F {
-    fn score(&self, pass: &Pass) -> Tensor {
+impl<F: Fn(&Pass) -> Value + Sync> Model for F {
+    fn score(&self, pass: &Pass) -> Value {
         self(pass)
     }
 }
 
 /// A model's settings, which know how to build it. Its fields are its keys in an experiment file, and it
-/// needs `#[serde(default)]`. Trials that differ only in keys ending in `dropout` or `l2` may be stacked, so
-/// such keys must enter the model through [`Builder::rate`].
+/// needs `#[serde(default)]`.
 pub trait Kind: Default + Serialize + DeserializeOwned {
     /// The value of `kind` that selects it.
     const NAME: &'static str;
+    /// Its full name and source, for `repro models`.
+    const PAPER: &'static str = "";
+    /// Its score, likewise.
+    const EQUATION: &'static str = "";
     /// Whether it gets an FM start when `pretrain` is left out.
     const STARTS_FROM_FM: bool = false;
 
@@ -56,6 +58,10 @@ pub trait Kind: Default + Serialize + DeserializeOwned {
 /// A [`Kind`] behind untyped settings. Keys that are not its own are ignored.
 pub struct Registered {
     pub name: &'static str,
+    /// What stored trials know it by. A built-in kind and a user's never have the same.
+    pub identity: String,
+    pub paper: &'static str,
+    pub equation: &'static str,
     pub starts_from_fm: bool,
     /// Its keys, with their defaults.
     pub defaults: Settings,
@@ -71,41 +77,46 @@ pub struct Registered {
 /// The kinds that experiment files may name. The default holds the built-in ones.
 pub struct Registry {
     kinds: Vec<Registered>,
+    /// Built-in kinds whose names a user's have taken. Their stored models still score.
+    replaced: Vec<Registered>,
 }
 
-impl Default for Registry {
-    fn default() -> Self {
-        Self { kinds: Vec::new() }
-            .with_described::<super::lr::Lr>()
-            .with_described::<super::fm::Fm>()
-            .with_described::<super::fnn::Fnn>()
-            .with_described::<super::pnn::Pnn>()
-            .with_described::<super::deepfm::DeepFm>()
-            .with_described::<super::nfm::Nfm>()
-            .with_described::<super::afm::Afm>()
-            .with_described::<super::dnn::Dnn>()
-            .with_described::<super::wide_deep::WideDeep>()
-            .with_described::<super::lookup::Lookup>()
-    }
-}
+/// In format 1 a bare name stood for these built-in kinds, and otherwise for a user's. It still does.
+const FIRST_KINDS: [&str; 10] =
+    ["lr", "fm", "fnn", "pnn", "deepfm", "nfm", "afm", "dnn", "wide_deep", "lookup"];
 
 impl Registry {
-    /// Adds a kind. `repro schema` takes the types of its keys from their defaults.
+    pub(super) fn empty() -> Self {
+        Self { kinds: Vec::new(), replaced: Vec::new() }
+    }
+
+    /// Adds a kind, which may take a built-in one's name. `repro schema` takes the types of its keys from their
+    /// defaults.
     ///
     /// # Panics
-    /// If its name is taken.
+    /// If another kind that was added has its name.
     pub fn with<K: Kind>(self) -> Self {
-        self.add::<K>(|generator| generator.into_root_schema_for_value(&K::default()).unwrap_or_default())
+        let identity =
+            if FIRST_KINDS.contains(&K::NAME) { format!("own::{}", K::NAME) } else { K::NAME.into() };
+        self.add::<K>(identity, |generator| {
+            generator.into_root_schema_for_value(&K::default()).unwrap_or_default()
+        })
     }
 
-    fn with_described<K: Kind + JsonSchema>(self) -> Self {
-        self.add::<K>(SchemaGenerator::into_root_schema_for::<K>)
+    pub(super) fn with_built_in<K: Kind + JsonSchema>(self) -> Self {
+        let identity =
+            if FIRST_KINDS.contains(&K::NAME) { K::NAME.into() } else { format!("repro::{}", K::NAME) };
+        self.add::<K>(identity, SchemaGenerator::into_root_schema_for::<K>)
     }
 
-    fn add<K: Kind>(mut self, schema: fn(SchemaGenerator) -> Schema) -> Self {
-        assert!(self.get(K::NAME).is_err(), "there is a kind named `{}` already", K::NAME);
+    fn add<K: Kind>(mut self, identity: String, schema: fn(SchemaGenerator) -> Schema) -> Self {
+        assert!(self.identified(&identity).is_err(), "there is a kind named `{}` already", K::NAME);
+        self.replaced.extend(self.kinds.extract_if(.., |kind| kind.name == K::NAME));
         self.kinds.push(Registered {
             name: K::NAME,
+            identity,
+            paper: K::PAPER,
+            equation: K::EQUATION,
             starts_from_fm: K::STARTS_FROM_FM,
             defaults: to_settings(&K::default()),
             neutral: K::neutral(),
@@ -128,6 +139,15 @@ impl Registry {
             .with_context(|| format!("this program has no model kind `{name}`"))
     }
 
+    /// The kind that a stored trial had.
+    #[doc(hidden)]
+    pub fn identified(&self, identity: &str) -> Result<&Registered> {
+        self.kinds.iter().chain(&self.replaced).find(|kind| kind.identity == identity).with_context(|| {
+            let name = identity.rsplit("::").next().unwrap_or_default();
+            format!("this model is of another program's kind `{name}`; use the program that trained it")
+        })
+    }
+
     #[doc(hidden)]
     pub fn kinds(&self) -> &[Registered] {
         &self.kinds
@@ -137,7 +157,7 @@ impl Registry {
 /// A struct's fields as settings.
 pub fn to_settings(fields: &impl Serialize) -> Settings {
     match serde_json::to_value(fields) {
-        Ok(Value::Object(settings)) => settings,
+        Ok(serde_json::Value::Object(settings)) => settings,
         _ => panic!("settings must be a struct with named fields"),
     }
 }

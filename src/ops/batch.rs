@@ -26,6 +26,13 @@ pub struct Padded {
     pub weights: Tensor,
 }
 
+impl Padded {
+    /// The features, as the index that gathers rows of `columns` from a table: `[trials, entries, columns]`.
+    pub(crate) fn table_index(&self, columns: usize) -> Tensor {
+        self.features.flatten(1, 2).unsqueeze(-1).expand([-1, -1, columns as i64], false)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Entry {
     pub feature: u32,
@@ -102,7 +109,7 @@ pub struct Batch {
     pub labels: Vec<f32>,
     pub weights: Vec<f32>,
     /// The features in the batch, once each, by slot.
-    pub(super) distinct: Vec<u32>,
+    pub(crate) distinct: Vec<u32>,
     /// An open-addressed map from feature to slot. Its size follows the batch's, not the vocabulary's.
     slots: Vec<u32>,
 }

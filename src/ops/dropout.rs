@@ -4,13 +4,17 @@
 use pulp::Simd;
 use tch::{Kind, Tensor};
 
+use super::graph::Dropout;
 use super::simd::{Lanes, lane_count};
-use super::{Pass, Rate};
+use super::store::{Rate, Store};
 
 // All are below 2³¹, so that a product with 32 bits fits libtorch's 64-bit integers.
 const SPREAD: u32 = 0x61C8_8647;
 const MIXERS: [u32; 2] = [0x21F0_AAAD, 0x735A_2D97];
 const LOW_32: i64 = u32::MAX as i64;
+
+/// An attention weight's index is (row, first position, second position) in this base.
+pub const POSITIONS: usize = 256;
 
 /// One use of dropout in one step.
 #[derive(Clone, Copy)]
@@ -28,29 +32,27 @@ pub struct Mask {
     scale: f32,
 }
 
-impl Pass<'_> {
-    /// `None` when nothing would be dropped.
-    pub(super) fn draw(&self, rate: Option<Rate>) -> Option<Draw> {
-        let (rate, step) = (rate?, self.step?);
-        // Counted even at rate 0, so that a trial has the same masks alone and in a stack.
-        let site = self.masks.replace(self.masks.get() + 1);
-        let salts = bytemuck::cast(xxhash_rust::xxh3::xxh3_64_with_seed(&step.to_le_bytes(), site));
-        (!self.store.rates(rate).all_zero()).then_some(Draw { rate, salts })
+impl Draw {
+    /// `None` when nothing would be dropped, as in evaluation, which has no `step`.
+    pub fn new(store: &Store, dropout: Option<Dropout>, step: Option<u64>) -> Option<Self> {
+        let Dropout { rate, site } = dropout?;
+        let salts = bytemuck::cast(xxhash_rust::xxh3::xxh3_64_with_seed(&step?.to_le_bytes(), site));
+        (!store.rates(rate).all_zero()).then_some(Self { rate, salts })
     }
 
-    pub(super) fn mask(&self, draw: Draw) -> Mask {
-        let ([first, second], rate) = (self.store.mask_keys.0[0], self.store.rates(draw.rate).each[0]);
+    pub fn mask(self, store: &Store) -> Mask {
+        let ([first, second], rate) = (store.mask_keys.0[0], store.rates(self.rate).each[0]);
         Mask {
-            keys: [first ^ draw.salts[0], second ^ draw.salts[1]],
+            keys: [first ^ self.salts[0], second ^ self.salts[1]],
             threshold: rate * (1 << 24) as f32,
             scale: 1.0 / (1.0 - rate),
         }
     }
 
     /// 0 or 1 / (1 − rate) for each of `indices`, `[rows, width]`: `[trials, rows, width]`.
-    pub(super) fn mask_tensor(&self, draw: Draw, indices: &Tensor) -> Tensor {
+    pub fn mask_tensor(self, store: &Store, indices: &Tensor) -> Tensor {
         let key = |which: usize| {
-            self.store.mask_keys.1.narrow(2, which as i64, 1).bitwise_xor(i64::from(draw.salts[which]))
+            store.mask_keys.1.narrow(2, which as i64, 1).bitwise_xor(i64::from(self.salts[which]))
         };
         let times = |hash: &Tensor, factor: u32| (hash * i64::from(factor)).bitwise_and(LOW_32);
         let folded =
@@ -58,7 +60,7 @@ impl Pass<'_> {
         let hash = (times(&indices.bitwise_and(LOW_32), SPREAD) + key(0)).bitwise_and(LOW_32);
         let hash = times(&folded(hash, 16), MIXERS[0]).bitwise_xor_tensor(&key(1));
         let hash = times(&folded(hash, 15), MIXERS[1]).bitwise_right_shift_tensor_scalar(8);
-        let rate = &self.store.rates(draw.rate).tensor;
+        let rate = &store.rates(self.rate).tensor;
         hash.to_kind(Kind::Float).ge_tensor(&(rate * f64::from(1 << 24))) / (1.0 - rate)
     }
 }

@@ -25,11 +25,6 @@ impl Shared {
         &self.tensor
     }
 
-    /// Whether `tensor` is these values in this order, whatever its shape.
-    pub fn is(&self, tensor: &Tensor, len: usize) -> bool {
-        self.len == len && self.start == tensor.data_ptr().cast() && tensor.is_contiguous()
-    }
-
     fn slice(&self) -> *mut [f32] {
         let start = if self.len == 0 { std::ptr::dangling_mut() } else { self.start };
         assert!(!start.is_null(), "kernels run on the CPU only");
@@ -37,9 +32,9 @@ impl Shared {
     }
 }
 
-impl Clone for Shared {
-    fn clone(&self) -> Self {
-        Self { tensor: self.tensor.shallow_clone(), ..*self }
+impl From<Floats> for Shared {
+    fn from(floats: Floats) -> Self {
+        floats.0
     }
 }
 
@@ -47,8 +42,8 @@ impl Deref for Shared {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        // SAFETY: the tensor is contiguous `f32` on the CPU, and `self` keeps it alive. Other handles are with the
-        // model, whose code does not run while a kernel holds a slice.
+        // SAFETY: the tensor is contiguous `f32` on the CPU, and `self` keeps it alive. Other handles are used by
+        // libtorch's expressions, which do not run while a kernel holds a slice.
         unsafe { &*self.slice() }
     }
 }
@@ -76,11 +71,6 @@ impl Floats {
 
     pub fn moved_to(self, device: Device) -> Self {
         Self(Shared::new(&self.0.tensor.to(device)))
-    }
-
-    /// Gives up writing.
-    pub fn into_shared(self) -> Shared {
-        self.0
     }
 
     pub fn shape(&self) -> Vec<i64> {
@@ -224,13 +214,5 @@ mod tests {
         }
         floats.clone().fill(1.0);
         assert_eq!(*floats, [0.0; 2]);
-    }
-
-    #[test]
-    fn a_reshaped_tensor_is_the_same_values_and_a_transposed_or_cut_one_is_not() {
-        let floats = Floats::output(2, 2).into_shared();
-        assert!(floats.is(&floats.tensor().view([4]), 4));
-        assert!(!floats.is(&floats.tensor().transpose(1, 2), 4));
-        assert!(!floats.is(&floats.tensor().narrow(1, 0, 1), 2));
     }
 }

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
+use super::batch::{Batch, Padded};
 use super::floats::Buffer;
-use super::{Gradients, Input, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
@@ -23,42 +23,34 @@ pub enum Reduction {
     Mean,
 }
 
-impl Pass<'_> {
-    /// Adds the gradient of each trial's loss. `scores` is `[trials, rows, 1]`.
-    #[doc(hidden)]
-    pub fn backward(self, scores: &Tensor, loss: Loss, reduction: Reduction, gradients: &mut Gradients) {
-        let batch = match self.input {
-            Input::Listed(batch) => batch,
-            Input::Padded(padded) => {
-                let each = match loss {
-                    Loss::Squared { unit } => (scores - &padded.labels / f64::from(unit)).square() * 0.5,
-                    Loss::Logistic => scores.softplus() - scores * &padded.labels,
-                };
-                let mut weights = padded.weights.shallow_clone();
-                if reduction == Reduction::Mean {
-                    weights = &weights
-                        / weights
-                            .sum_dim_intlist(1, true, Kind::Float)
-                            .clamp_min(f64::from(f32::MIN_POSITIVE));
-                }
-                return self.unwind(gradients, |flow| flow.differentiate(&(each * weights).sum(Kind::Float)));
-            }
-        };
-        let scores = self.operand(scores);
-        assert_eq!(scores.values.len(), batch.labels.len(), "a model gives one score per row");
-        let share = match reduction {
-            Reduction::Sum => 1.0,
-            Reduction::Mean => 1.0 / batch.weights.iter().sum::<f32>().max(f32::MIN_POSITIVE),
-        };
-        let mut gradient = Buffer::zeros(batch.labels.len());
-        vectorized!(|simd| spans!(simd, gradient.len(), |span| {
-            let (score, label) = (span.load(&scores.values), span.load(&batch.labels));
-            let error = match loss {
-                Loss::Squared { unit } => score - label / unit,
-                Loss::Logistic => score.sigmoid() - label,
-            };
-            span.store(&mut gradient, error * (span.load(&batch.weights) * share));
-        }));
-        self.unwind(gradients, |flow| flow.send(&scores, gradient));
+/// The sum of each trial's loss. `scores` is `[trials, rows, 1]`.
+pub(super) fn total(scores: &Tensor, padded: &Padded, (loss, reduction): (Loss, Reduction)) -> Tensor {
+    let each = match loss {
+        Loss::Squared { unit } => (scores - &padded.labels / f64::from(unit)).square() * 0.5,
+        Loss::Logistic => scores.softplus() - scores * &padded.labels,
+    };
+    let mut weights = padded.weights.shallow_clone();
+    if reduction == Reduction::Mean {
+        weights =
+            &weights / weights.sum_dim_intlist(1, true, Kind::Float).clamp_min(f64::from(f32::MIN_POSITIVE));
     }
+    (each * weights).sum(Kind::Float)
+}
+
+/// One trial's loss, differentiated by each row's score.
+pub(super) fn gradient(scores: &[f32], batch: &Batch, (loss, reduction): (Loss, Reduction)) -> Buffer {
+    let share = match reduction {
+        Reduction::Sum => 1.0,
+        Reduction::Mean => 1.0 / batch.weights.iter().sum::<f32>().max(f32::MIN_POSITIVE),
+    };
+    let mut gradient = Buffer::zeros(batch.labels.len());
+    vectorized!(|simd| spans!(simd, gradient.len(), |span| {
+        let (score, label) = (span.load(scores), span.load(&batch.labels));
+        let error = match loss {
+            Loss::Squared { unit } => score - label / unit,
+            Loss::Logistic => score.sigmoid() - label,
+        };
+        span.store(&mut gradient, error * (span.load(&batch.weights) * share));
+    }));
+    gradient
 }

@@ -1,46 +1,43 @@
 //! The layers' arithmetic.
 //!
-//! Each op is a method of [`Pass`], defined by a libtorch expression that runs on every device. For one trial
-//! on a CPU it runs a fused kernel instead, which is tested against that expression. Tensors are
-//! `[trials, rows, width]`.
+//! A model computes with [`Value`]s, which carry the shape of one row's part. Doing so records a graph of
+//! primitives, once. Each primitive has a libtorch form (`torch/`), which runs on every device and for any stack.
+//! The ops of [`Pass`] are written over the primitives. For one trial on a CPU, the hot ones run a fused kernel
+//! instead (`cpu/`), which is tested against its primitives.
 
 #[macro_use]
-mod simd;
+pub(crate) mod simd;
 
-mod activate;
-mod attention;
 mod batch;
-mod bridge;
-mod combine;
-mod crossed;
+mod cost;
+mod cpu;
 mod dropout;
-mod floats;
-mod linear;
-mod lookup;
+mod engine;
+pub(crate) mod floats;
+mod graph;
 mod loss;
 mod matrix;
-mod pairs;
 mod pass;
-mod products;
-mod rule;
 mod store;
 #[doc(hidden)]
 pub mod system;
-mod update;
+mod torch;
+mod value;
 
-pub use activate::{Activation, Norm, Shift};
-pub use attention::AttentionNetwork;
-pub use crossed::Side;
+pub(crate) use cpu::PREFETCH_ABOVE;
+pub use graph::{Activation, AttentionNetwork, Norm, Shift, Side};
 pub use pass::Pass;
 pub use store::{Group, Init, Parameter, Rate, Role};
+pub use value::Value;
 // What the training loop needs, and a model does not.
 #[doc(hidden)]
 pub use {
     batch::{Batch, Input, Listed, Padded},
+    cost::{Cost, RowLength},
+    engine::Evaluated,
     floats::Floats,
+    graph::Graph,
     loss::{Loss, Reduction},
     matrix::{Matrix, multiply},
-    rule::Rule,
     store::{Blueprint, Declaration, Gradients, Rates, Store, stream},
-    update::{Treatment, Updater},
 };

@@ -1,79 +1,209 @@
-//! One forward pass over a batch.
+//! Where a model's values come from, and the ops that are written over primitives.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
 
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 use tch::Tensor;
 
-use super::bridge::Tape;
-use super::{Batch, Input, Padded, Parameter, Role, Store};
+use super::graph::{
+    Activation, AttentionNetwork, Dropout, Fused, Graph, Lookup, Op, Primitive, Raw, Shift, Side,
+};
+use super::store::{Declaration, Parameter, Rate, Role};
+use super::value::{Recording, Shaped, Value};
 
-/// What a model computes with: the batch, the parameters' values, and the ops as methods.
-/// Plain libtorch operations may be mixed in anywhere.
+/// What a model computes with. A row's entries are (i, xᵢ), and vᵢ is row i of a table.
+///
+/// The model's code runs once, to record what it computes. That record then runs on each batch.
 pub struct Pass<'a> {
-    pub(super) store: &'a Store,
-    pub(super) input: Input<'a>,
-    /// The number of this training step; `None` in evaluation.
-    pub(super) step: Option<u64>,
-    /// How many dropout masks have been drawn.
-    pub(super) masks: Cell<u64>,
-    pub(super) tape: RefCell<Tape<'a>>,
-    pub(super) attention: RefCell<Option<Vec<f32>>>,
+    declarations: &'a [Declaration],
+    recording: Rc<RefCell<Recording>>,
+    dropout_sites: Cell<u64>,
 }
 
 impl<'a> Pass<'a> {
-    /// With dropout and the batch's statistics. It ends with `backward`.
+    /// Records what `score` computes. Fails on the first shapes that do not fit.
     #[doc(hidden)]
-    pub fn training(store: &'a Store, input: Input<'a>, step: u64) -> Self {
-        Self { step: Some(step), ..Self::evaluation(store, input) }
+    pub fn record(declarations: &'a [Declaration], score: impl FnOnce(&Pass) -> Value) -> Result<Graph> {
+        let pass = Self { declarations, recording: Rc::default(), dropout_sites: Cell::new(0) };
+        let output = score(&pass).node;
+        let Recording { nodes, mistake } = pass.recording.take();
+        if let Some(mistake) = mistake {
+            bail!(mistake);
+        }
+        ensure!(nodes[output].is_per_row, "its score does not depend on the row");
+        Ok(Graph::new(nodes, output))
     }
 
-    #[doc(hidden)]
-    pub fn evaluation(store: &'a Store, input: Input<'a>) -> Self {
-        assert!(matches!(input, Input::Padded(_)) || store.trials() == 1, "kernels take one trial");
-        Self {
-            store,
-            input,
-            step: None,
-            masks: Cell::new(0),
-            tape: RefCell::default(),
-            attention: RefCell::default(),
+    fn node(&self, op: Op, inputs: &[&Value], shape: Shaped) -> Value {
+        Value::record(&self.recording, op, inputs, shape)
+    }
+
+    /// `table` is what it reads a row of for each entry, and its columns give the result's `width`.
+    fn lookup(&self, lookup: Lookup, table: Parameter, width: impl Fn(usize) -> usize) -> Value {
+        let Declaration { name, role, shape: [_, columns], .. } = &self.declarations[table.0];
+        let shape =
+            (*role == Role::Table).then(|| vec![width(*columns)]).ok_or(format!("`{name}` is no table"));
+        self.node(Op::Lookup(lookup), &[], shape)
+    }
+
+    /// Numbered even at rate 0, so that a trial has the same masks alone and in a stack.
+    fn site(&self, rate: Option<Rate>) -> Option<Dropout> {
+        rate.map(|rate| Dropout { rate, site: self.dropout_sites.replace(self.dropout_sites.get() + 1) })
+    }
+
+    /// A parameter's `[rows, columns]`. Tables are read through the look-ups, which keep their gradients sparse.
+    pub fn parameter(&self, parameter: Parameter) -> Value {
+        let Declaration { name, role, shape, .. } = &self.declarations[parameter.0];
+        let mistake = || format!("`{name}` is a table; read it with `field_vectors` or another look-up");
+        self.node(
+            Op::Parameter(parameter),
+            &[],
+            (*role != Role::Table).then(|| shape.to_vec()).ok_or_else(mistake),
+        )
+    }
+
+    /// w₀ + Σ wᵢxᵢ, or w₀ alone without `weights`: `[1]`.
+    pub fn first_order(&self, bias: Parameter, weights: Option<Parameter>) -> Value {
+        let lookup = Lookup::FirstOrder { bias, weights };
+        match weights {
+            Some(weights) => self.lookup(lookup, weights, |_| 1),
+            None => self.node(Op::Lookup(lookup), &[], Ok(vec![1])),
         }
     }
 
-    /// A parameter as a `[trials, rows, columns]` tensor, for a model's own libtorch expressions.
-    /// Tables are read through the look-up ops instead, which keeps their gradients sparse.
-    pub fn tensor(&self, parameter: Parameter) -> Tensor {
-        let role = self.store.declarations[parameter.0].role;
-        assert!(role != Role::Table, "read a table through a look-up op");
-        let values = self.store.values[parameter.0].to_tensor();
-        if role.is_learned() { self.leaf(parameter, values, None) } else { values }
+    /// Σ xᵢvᵢ within each of the embedded fields, side by side: `[fields · k]`.
+    pub fn field_vectors(&self, table: Parameter, fields: usize) -> Value {
+        self.lookup(Lookup::FieldVectors { table, fields }, table, |k| fields * k)
     }
 
-    /// The attention weights of this pass under kernels: for each row, its pairs of present entries in order.
-    #[doc(hidden)]
-    pub fn take_attention(&self) -> Option<Vec<f32>> {
-        self.attention.take()
+    /// Bi-Interaction pooling, Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ: `[k]`.
+    pub fn bi_interaction(&self, embeddings: Parameter) -> Value {
+        self.lookup(Lookup::BiInteraction(embeddings), embeddings, |k| k)
     }
 
-    /// The batch, if ops are to run their kernels.
-    pub(super) fn listed(&self) -> Option<&'a Batch> {
-        match self.input {
-            Input::Listed(batch) => Some(batch),
-            Input::Padded(_) => None,
-        }
+    /// AFM's Σᵢ<ⱼ aᵢⱼ xᵢvᵢ ⊙ xⱼvⱼ: `[k]`, and 0 for a row with no pair. `dropout` drops attention weights.
+    pub fn attention_pooling(
+        &self,
+        embeddings: Parameter,
+        network: AttentionNetwork,
+        dropout: Option<Rate>,
+    ) -> Value {
+        self.lookup(
+            Lookup::AttentionPooling { embeddings, network, dropout: self.site(dropout) },
+            embeddings,
+            |k| k,
+        )
     }
 
-    /// The table's row for each entry: `[trials, rows, length, columns]`.
-    pub(super) fn gather(&self, table: Parameter, padded: &Padded) -> Tensor {
-        let index = padded.table_index(self.store.shape(table)[1]);
-        self.leaf(table, self.store.values[table.0].gather(&index), Some(index))
-            .unflatten(1, &padded.features.size()[1..])
+    /// Σᵢ Σⱼ xᵢxⱼ Mᵢⱼ: `[1]`, with no gradient. `memory` has a row for each feature of the first side, and a column
+    /// for each of the second.
+    pub fn crossed(&self, memory: Parameter, sides: &[Side; 2]) -> Value {
+        self.node(Op::Lookup(Lookup::Crossed { memory, sides: sides.clone() }), &[], Ok(vec![1]))
     }
-}
 
-impl Padded {
-    /// The features, as the index that gathers rows of `columns` from a table: `[trials, entries, columns]`.
-    pub(super) fn table_index(&self, columns: usize) -> Tensor {
-        self.features.flatten(1, 2).unsqueeze(-1).expand([-1, -1, columns as i64], false)
+    /// How many pairs a row's embedded entries make: `[1]`.
+    pub fn pair_counts(&self) -> Value {
+        self.node(Op::Lookup(Lookup::PairCounts), &[], Ok(vec![1]))
+    }
+
+    /// x W over the last axis: `[…, inputs]` → `[…, outputs]`. A bias belongs to [`Self::activate`].
+    pub fn linear(&self, input: &Value, weights: Parameter) -> Value {
+        let (matrix, mut shape) = (self.parameter(weights), input.shape().to_vec());
+        shape.pop();
+        shape.push(matrix.width());
+        let rows = input.reshape([input.size() / input.width(), input.width()]);
+        rows.matmul(&matrix).reshape(shape).fused(Fused::Linear(weights), input)
+    }
+
+    /// dropout(activation(z + b)), or with batch norm in place of b. `dropout` is the probability of dropping.
+    pub fn activate(
+        &self,
+        input: &Value,
+        shift: Shift,
+        activation: Activation,
+        dropout: Option<Rate>,
+    ) -> Value {
+        let fits = |parameter: Parameter| {
+            let Declaration { name, shape, .. } = &self.declarations[parameter.0];
+            let mistake = || format!("`{name}` is {shape:?}, and its input is {:?}", input.shape());
+            (*shape == [1, input.width()]).then(|| input.shape().to_vec()).ok_or_else(mistake)
+        };
+        let shifted = match shift {
+            Shift::None => input.clone(),
+            Shift::Bias(bias) => self.node(
+                Op::Primitive(Primitive::Add),
+                &[input, &self.parameter(bias).flatten()],
+                fits(bias),
+            ),
+            Shift::Norm(norm) => self.node(Op::BatchNorm(norm), &[input], fits(norm.scale)),
+        };
+        let (activated, dropout) = (shifted.apply(activation), self.site(dropout));
+        let dropped =
+            dropout.map(|site| self.node(Op::Dropout(site), &[&activated], Ok(input.shape().to_vec())));
+        dropped.unwrap_or(activated).fused(Fused::Activate { shift, activation, dropout }, input)
+    }
+
+    pub fn dropout(&self, input: &Value, rate: Rate) -> Value {
+        self.activate(input, Shift::None, Activation::Identity, Some(rate))
+    }
+
+    /// The sum of one or more terms.
+    pub fn add(&self, terms: &[Value]) -> Value {
+        let none = || self.node(Op::Primitive(Primitive::Add), &[], Err("`add` was given no terms".into()));
+        terms.iter().cloned().reduce(|sum, term| sum + term).unwrap_or_else(none)
+    }
+
+    /// The sum of all of a row's numbers: `[1]`.
+    pub fn row_sums(&self, input: &Value) -> Value {
+        input.flatten().sum(0)
+    }
+
+    /// The parts side by side, along the last axis.
+    pub fn concatenate(&self, parts: &[Value]) -> Value {
+        let leading = parts.iter().map(|part| &part.shape()[..part.shape().len() - 1]).all_equal_value();
+        let shape = leading
+            .map(|leading| [leading, &[parts.iter().map(Value::width).sum()]].concat())
+            .map_err(|_| {
+                format!(
+                    "shapes {:?} differ before their last axis",
+                    parts.iter().map(Value::shape).format(", ")
+                )
+            });
+        self.node(Op::Primitive(Primitive::Concatenate), &parts.iter().collect_vec(), shape)
+    }
+
+    /// ⟨fᵢ, fⱼ⟩ for i < j, of n vectors: `[n (n − 1) / 2]`.
+    pub fn inner_products(&self, vectors: &Value, fields: usize) -> Value {
+        let matrix = vectors.reshape([fields, vectors.size() / fields.max(1)]);
+        let products = matrix.matmul(&matrix.transpose(0, 1)).upper_triangle(1);
+        products.fused(Fused::InnerProducts { fields }, &matrix)
+    }
+
+    /// The upper triangle of s sᵀ, where s is the sum of n vectors: `[k (k + 1) / 2]`.
+    /// A linear layer on it is sᵀ W s with a symmetric W, the outer product by superposition.
+    pub fn outer_product(&self, vectors: &Value, fields: usize) -> Value {
+        let matrix = vectors.reshape([fields, vectors.size() / fields.max(1)]);
+        let sum = matrix.sum(0);
+        (sum.reshape([sum.size(), 1]) * sum).upper_triangle(0).fused(Fused::OuterProduct { fields }, &matrix)
+    }
+
+    /// The way out to libtorch. `expression` gets each input as `[trials, rows, …shape]`, with one row for a value
+    /// that is made of parameters alone. It returns `[trials, rows, …shape]`, and must not change its inputs.
+    pub fn raw(
+        &self,
+        inputs: &[Value],
+        shape: impl AsRef<[usize]>,
+        expression: impl Fn(&[Tensor]) -> Tensor + Send + Sync + 'static,
+    ) -> Value {
+        let shape =
+            (!inputs.is_empty()).then(|| shape.as_ref().to_vec()).ok_or("`raw` was given no inputs".into());
+        self.node(
+            Op::Primitive(Primitive::Raw(Raw(Arc::new(expression)))),
+            &inputs.iter().collect_vec(),
+            shape,
+        )
     }
 }

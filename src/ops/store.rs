@@ -11,11 +11,11 @@ use super::floats::{Buffer, Floats};
 
 /// A handle on a `[trials, rows, columns]` parameter.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Parameter(pub(super) usize);
+pub struct Parameter(pub(crate) usize);
 
 /// A handle on a number, such as a dropout probability, that may differ between the trials of a stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rate(pub(super) usize);
+pub struct Rate(pub(crate) usize);
 
 /// Parameters are penalised, started from another trial, or frozen by group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -83,10 +83,6 @@ pub struct Blueprint {
 
 impl Blueprint {
     pub fn parameter(&mut self, declaration: Declaration) -> Parameter {
-        assert!(
-            self.parameters.iter().all(|other| other.name != declaration.name),
-            "two parameters share a name"
-        );
         self.parameters.push(declaration);
         Parameter(self.parameters.len() - 1)
     }
@@ -101,7 +97,7 @@ impl Blueprint {
 pub struct Rates {
     pub each: Vec<f32>,
     /// `[trials, 1, 1]`.
-    pub(super) tensor: Tensor,
+    pub(crate) tensor: Tensor,
 }
 
 impl Rates {
@@ -123,14 +119,14 @@ pub fn stream(seed: u64, purpose: &str) -> Pcg64Mcg {
 pub struct Store {
     pub declarations: Vec<Declaration>,
     pub device: Device,
-    pub(super) values: Vec<Floats>,
+    pub(crate) values: Vec<Floats>,
     rates: Vec<Rates>,
     /// Two 32-bit keys per trial for its dropout masks, and the same as `[trials, 1, 2]`.
-    pub(super) mask_keys: (Vec<[u32; 2]>, Tensor),
+    pub(crate) mask_keys: (Vec<[u32; 2]>, Tensor),
 }
 
 // SAFETY: libtorch lets threads read one tensor together, and `&Store` only reads: see `Floats`. The rates and
-// keys never change, and stay inside this module's parent.
+// keys never change, and stay inside the crate.
 unsafe impl Sync for Store {}
 
 impl Store {
@@ -187,11 +183,11 @@ impl Store {
         self.values[parameter.0].assign(&values.to(self.device));
     }
 
-    pub(super) fn shape(&self, parameter: Parameter) -> [usize; 2] {
+    pub(crate) fn shape(&self, parameter: Parameter) -> [usize; 2] {
         self.declarations[parameter.0].shape
     }
 
-    pub(super) fn slice(&self, parameter: Parameter) -> &[f32] {
+    pub(crate) fn slice(&self, parameter: Parameter) -> &[f32] {
         &self.values[parameter.0]
     }
 }
@@ -200,9 +196,9 @@ impl Store {
 /// In a statistic's place it holds the batch's value.
 pub struct Gradients {
     /// Shaped as the parameters, and made on first use: kernels need none for a table.
-    pub(super) whole: Vec<Option<Floats>>,
+    pub(crate) whole: Vec<Option<Floats>>,
     /// For a table under kernels: a row for each of the batch's distinct features.
-    pub(super) compact: Vec<Buffer>,
+    pub(crate) compact: Vec<Buffer>,
 }
 
 impl Gradients {
@@ -213,12 +209,12 @@ impl Gradients {
         }
     }
 
-    pub(super) fn whole(&mut self, store: &Store, parameter: Parameter) -> &mut Floats {
+    pub(crate) fn whole(&mut self, store: &Store, parameter: Parameter) -> &mut Floats {
         self.whole[parameter.0]
             .get_or_insert_with(|| Floats::zeros(&store.values[parameter.0].shape(), store.device))
     }
 
-    pub(super) fn compact(&mut self, store: &Store, table: Parameter, distinct: usize) -> &mut [f32] {
+    pub(crate) fn compact(&mut self, store: &Store, table: Parameter, distinct: usize) -> &mut [f32] {
         self.compact[table.0].resize(distinct * store.shape(table)[1]);
         &mut self.compact[table.0]
     }

@@ -46,7 +46,8 @@ impl Run {
             |(key, value): &(&String, &Value)| *key != "pretrain" && plan.neutral.get(*key) != Some(*value);
         let settings: BTreeMap<_, _> = plan.settings.iter().filter(counts).collect();
         let Environment { semantics, device, .. } = &self.environment;
-        let parts = (semantics, device, &self.data_fingerprint, &plan.kind, settings, plan.seed, start);
+        let parts =
+            (semantics, device, &self.data_fingerprint, plan.setup().kind, settings, plan.seed, start);
         let text = serde_json::to_vec(&parts).expect("settings are JSON");
         blake3::hash(&text).to_hex()[..32].to_owned()
     }

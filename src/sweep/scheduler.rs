@@ -15,6 +15,7 @@ use super::process::{Mail, Process};
 use super::{Access, Ledger, Machine, State, worker};
 use crate::data::Prepared;
 use crate::experiment::PlannedTrial;
+use crate::files::Checksum;
 use crate::models::Registry;
 use crate::train::{Footprint, Outcome, Status, Training, footprint};
 
@@ -73,7 +74,7 @@ struct Ready {
     until: Option<usize>,
     size: Footprint,
     /// With its checkpoint's step. Trials that agree in both may share a stack.
-    shape: Option<(String, Option<u64>)>,
+    shape: Option<(Checksum, Option<u64>)>,
 }
 
 struct Worker {
@@ -184,12 +185,11 @@ impl Sweep<'_> {
             if can_start && started.insert((identity.id.clone(), until)) {
                 busy.insert(&identity.id);
                 let plan = &ledger.trials[place].plan;
-                let shape = self.machine.stack().map(|_| {
-                    (
-                        plan.setup().shape(),
-                        Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint")),
-                    )
-                });
+                let key =
+                    self.machine.stack().map(|_| plan.setup().stack_key(self.registry, &ledger.run.schema));
+                let step =
+                    || Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint"));
+                let shape = key.transpose()?.map(|key| (key, step()));
                 let size =
                     sizes[place].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
                 ready.push(Ready { place, until, size, shape });

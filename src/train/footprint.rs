@@ -5,11 +5,11 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 
 use super::metrics::Targets;
-use super::network::{EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
+use super::network::{Built, EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
 use super::{Engine, Metric, Setup};
 use crate::data::{Dataset, Layout, Rows, Task};
 use crate::models::Registry;
-use crate::ops::{Declaration, Group, Role};
+use crate::ops::{Declaration, Role, RowLength};
 
 /// About what one core does.
 const WORK_IN_A_SECOND: f64 = 2e10;
@@ -69,7 +69,7 @@ fn pairs_in_a_batch(data: &Dataset, batch: usize) -> f64 {
 
 /// Fails if the trial cannot be built on this data.
 pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engine) -> Result<Footprint> {
-    let (_, blueprint, settings) = setup.build(registry, &data.schema)?;
+    let Built { graph, blueprint, settings, .. } = setup.build(registry, &data.schema)?;
     let all = &blueprint.parameters;
     let batch = settings.batch_size.0.min(data.train.len());
     ensure!(
@@ -93,46 +93,28 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
     };
     let padded_rows = if is_kernel { 0 } else { splits.map(Rows::len).iter().sum() };
     let (data_bytes, entries) = ((padded_rows * (14 * entries + 8)) as u64, entries as f64);
-    let pairs = entries * entries / 2.0;
+    let usual = RowLength { entries, pairs: entries * entries / 2.0 };
+    let mut largest = usual;
+    if is_kernel && graph.has_attention() {
+        largest.pairs = pairs_in_a_batch(data, batch) / rows as f64;
+    }
     let moves_all =
         |own: &Declaration| own.role != Role::Table || !settings.leaves_other_rows(settings.l2.0 == 0.0);
-    let floats = |own: &Declaration| {
-        let [inputs, outputs] = own.shape.map(|size| size as f64);
-        let has_whole_gradient = !is_kernel || moves_all(own);
-        // The values, their best copy and the optimizer's state; a checkpoint holds them all once more.
-        let copies = 2 * (2 + usize::from(settings.weight_averaging.0 > 0.0) + settings.rule().states())
-            + usize::from(has_whole_gradient);
-        let per_row = match (own.role, own.group, is_kernel) {
-            (Role::Table, _, true) => (4.0 + entries) * outputs,
-            (Role::Table, _, false) => 12.0 * entries * outputs,
-            (Role::Weights, Group::Attention, true) => {
-                pairs_in_a_batch(data, batch) * (outputs + 7.0) / rows as f64
-            }
-            (Role::Weights, Group::Attention, false) => 4.0 * pairs * (inputs + outputs),
-            (Role::Weights, _, true) => 2.0 * (inputs + outputs),
-            (Role::Weights, _, false) => 12.0 * (inputs + outputs),
-            _ => 0.0,
-        };
-        inputs * outputs * copies as f64 + rows as f64 * per_row
-    };
-    // Per row, in units of one multiplication in a matrix product.
-    let work = |own: &Declaration| {
-        let [inputs, outputs] = own.shape.map(|size| size as f64);
-
-        let passes = match (own.role, own.group) {
-            (Role::Memory, _) => return 0.0,
-            (Role::Table, _) => entries * (60.0 + 8.0 * outputs),
-            (Role::Weights, Group::Attention) => pairs * inputs * (outputs + 8.0) / 2.0,
-            _ => (inputs + 20.0) * outputs,
-        };
-        passes + if moves_all(own) { 10.0 * inputs * outputs / batch as f64 } else { 0.0 }
-    };
+    // The values, their best copy and the optimizer's state; a checkpoint holds them all once more.
+    let copies = 2 * (2 + usize::from(settings.weight_averaging.0 > 0.0) + settings.rule().states());
+    let stored =
+        |own: &Declaration| own.count() as f64 * (copies + usize::from(!is_kernel || moves_all(own))) as f64;
+    let floats = all.iter().map(stored).sum::<f64>()
+        + rows as f64 * graph.cost_per_row(all, is_kernel, largest).floats;
+    let moved =
+        all.iter().filter(|own| own.role != Role::Memory && moves_all(own)).map(|own| own.count() as f64);
+    let work = graph.cost_per_row(all, is_kernel, usual).work + 10.0 * moved.sum::<f64>() / batch as f64;
     let scores = (2 * data.train.len() + 6 * data.valid.len().max(data.test.len())) as f64;
     Ok(Footprint {
         parameters: parameter_count(all),
         data_bytes,
-        work: all.iter().map(work).sum::<f64>() * settings.epochs.0 as f64,
-        bytes: (4.0 * (all.iter().map(floats).sum::<f64>() + scores)) as u64,
+        work: work * settings.epochs.0 as f64,
+        bytes: (4.0 * (floats + scores)) as u64,
     })
 }
 

@@ -1,12 +1,14 @@
 //! A model with its parameters' values, for a stack of trials.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use tch::Tensor;
 
 use super::{Engine, Feed, TrainSettings, Weights};
 use crate::data::Schema;
+use crate::files::Checksum;
 use crate::models::{Builder, Model, Registry, Settings};
-use crate::ops::{Blueprint, Group, Pass, Store};
+use crate::ops::{Blueprint, Evaluated, Graph, Pass, Store};
 
 /// Few enough that a layer's output stays in the cache.
 pub(super) const KERNEL_EVALUATION_ROWS: usize = 256;
@@ -16,37 +18,64 @@ pub(super) const EXPRESSION_EVALUATION_ROWS: usize = 2048;
 /// All that defines a trial, but for its data and its start.
 #[derive(Clone, Copy, Debug)]
 pub struct Setup<'a> {
+    /// A kind's identity, or its name.
     pub kind: &'a str,
     /// Model and training keys together; those left out take their defaults.
     pub settings: &'a Settings,
     pub seed: u64,
 }
 
+/// One trial's model, before it has any values.
+pub(super) struct Built {
+    model: Box<dyn Model>,
+    pub graph: Graph,
+    pub blueprint: Blueprint,
+    pub settings: TrainSettings,
+    /// The kind's own keys.
+    keys: Settings,
+}
+
+impl Built {
+    fn stack_key(&self) -> Checksum {
+        // A raw expression may hold any key's value.
+        let computes = self.graph.description().unwrap_or_else(|| format!("{:?}", self.keys));
+        Checksum::of(
+            format!("{computes} {:?} {:?}", self.blueprint.parameters, self.settings.shared()).as_bytes(),
+        )
+    }
+}
+
 impl Setup<'_> {
-    pub(super) fn build(
-        &self,
-        registry: &Registry,
-        schema: &Schema,
-    ) -> Result<(Box<dyn Model>, Blueprint, TrainSettings)> {
-        let (kind, training) = (registry.get(self.kind)?, TrainSettings::resolve(self.settings)?);
-        let mut builder = Builder::new(schema, training.initialisation(schema));
-        let model = (kind.build)(&(kind.resolve)(self.settings)?, &mut builder)?;
-        Ok((model, builder.finish(), training))
+    pub(super) fn build(&self, registry: &Registry, schema: &Schema) -> Result<Built> {
+        let kind = registry.identified(self.kind).or_else(|_| registry.get(self.kind))?;
+        let (mut keys, settings) = ((kind.resolve)(self.settings)?, TrainSettings::resolve(self.settings)?);
+        let mut blueprint = Blueprint::default();
+        let model =
+            (kind.build)(&keys, &mut Builder::new(schema, settings.initialisation(schema), &mut blueprint))?;
+        let twice = blueprint.parameters.iter().map(|own| &own.name).duplicates().join("`, `");
+        ensure!(
+            twice.is_empty(),
+            "two parameters are named `{twice}`; build each layer in a scope of its own"
+        );
+        let graph = Pass::record(&blueprint.parameters, |pass| model.score(pass))?;
+        ensure!(
+            graph.output_shape() == [1],
+            "its score has the shape {:?}, and must be [1]",
+            graph.output_shape()
+        );
+        keys.insert("kind".into(), kind.identity.as_str().into());
+        Ok(Built { model, graph, blueprint, settings, keys })
     }
 
-    /// Equal for trials that can share a stack: it leaves out the seed and the rates.
-    pub fn shape(&self) -> String {
-        let is_rate = |key: &str| key == "learning_rate" || key.ends_with("dropout") || key.ends_with("l2");
-        let is_own = |key: &str| {
-            is_rate(key) || ["patience", "pretrain", "embeddings", "embeddings_checksum"].contains(&key)
-        };
-        let shared = self.settings.iter().filter(|(key, _)| !is_own(key));
-        shared.fold(self.kind.to_owned(), |shape, (key, value)| format!("{shape} {key}={value}"))
+    /// Equal for trials that can share a stack: their graphs and parameters agree, and so does how they train.
+    pub fn stack_key(&self, registry: &Registry, schema: &Schema) -> Result<Checksum> {
+        Ok(self.build(registry, schema)?.stack_key())
     }
 }
 
 pub struct Network {
     pub model: Box<dyn Model>,
+    pub graph: Graph,
     pub store: Store,
     /// Each trial's.
     pub settings: Vec<TrainSettings>,
@@ -56,34 +85,28 @@ pub struct Network {
 }
 
 impl Network {
-    /// With initial values. The setups must have one [`Setup::shape`].
+    /// With initial values. The setups must have one [`Setup::stack_key`].
     pub fn new(registry: &Registry, schema: &Schema, setups: &[Setup], engine: Engine) -> Result<Self> {
-        anyhow::ensure!(
-            setups.iter().all(|setup| setup.shape() == setups[0].shape()),
+        let mut built: Vec<Built> = setups.iter().map(|setup| setup.build(registry, schema)).try_collect()?;
+        ensure!(
+            built.len() == 1 || built.iter().map(Built::stack_key).all_equal(),
             "stacked trials differ in shape"
         );
-        let built = setups.iter().map(|setup| setup.build(registry, schema)).collect::<Result<Vec<_>>>()?;
-        let (mut models, blueprints, settings): (Vec<_>, Vec<_>, Vec<TrainSettings>) =
-            itertools::multiunzip(built);
-        let seeded: Vec<_> =
-            blueprints.iter().zip(setups).map(|(blueprint, setup)| (blueprint, setup.seed)).collect();
-        Ok(Self {
-            model: models.swap_remove(0),
-            store: Store::new(&seeded, engine.device()),
-            label_unit: settings[0].label_unit(schema),
-            settings,
-            engine,
-        })
+        let seeded = built.iter().zip(setups).map(|(own, setup)| (&own.blueprint, setup.seed)).collect_vec();
+        let store = Store::new(&seeded, engine.device());
+        let settings = built.iter().map(|own| own.settings.clone()).collect_vec();
+        let Built { model, graph, .. } = built.swap_remove(0);
+        Ok(Self { model, graph, store, label_unit: settings[0].label_unit(schema), settings, engine })
     }
 
     pub fn has_attention(&self) -> bool {
-        self.store.declarations.iter().any(|declaration| declaration.group == Group::Attention)
+        self.graph.has_attention()
     }
 
     /// Each trial's score for each of the feed's rows.
     pub fn scores(&self, feed: &mut Feed) -> Vec<Vec<f32>> {
         let mut batches = Vec::new();
-        self.evaluate(feed, |_, scores| batches.push(scores));
+        self.evaluate(feed, |batch| batches.push(batch.scores));
         let all = if batches.is_empty() {
             Tensor::from_slice::<f32>(&[])
         } else {
@@ -95,14 +118,13 @@ impl Network {
     }
 
     /// Runs an evaluation pass over each batch of the feed.
-    pub(super) fn evaluate(&self, feed: &mut Feed, mut visit: impl FnMut(&Pass, Tensor)) {
+    pub(super) fn evaluate(&self, feed: &mut Feed, mut visit: impl FnMut(Evaluated)) {
         let (rows, size) = (
             feed.len(),
             if self.engine == Engine::Kernels { KERNEL_EVALUATION_ROWS } else { EXPRESSION_EVALUATION_ROWS },
         );
         for start in (0..rows).step_by(size) {
-            let pass = Pass::evaluation(&self.store, feed.batch(start..rows.min(start + size), false));
-            visit(&pass, self.model.score(&pass));
+            visit(self.graph.evaluate(&self.store, feed.batch(start..rows.min(start + size), false)));
         }
     }
 

@@ -55,7 +55,7 @@ impl Predictor {
     pub fn attention(&self, rows: &Rows, chosen: Vec<u32>) -> Vec<f32> {
         let (mut feed, mut weights) =
             (Feed::of_some(&self.schema, rows, chosen, Engine::Kernels, 1), Vec::new());
-        self.network.evaluate(&mut feed, |pass, _| weights.extend(pass.take_attention().unwrap_or_default()));
+        self.network.evaluate(&mut feed, |batch| weights.extend(batch.attention));
         weights
     }
 

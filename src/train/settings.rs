@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::Metric;
 use crate::data::{Schema, Task};
 use crate::models::{Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, to_settings};
-use crate::ops::{Group, Reduction, Rule};
+use crate::ops::{Group, Reduction};
+use crate::optim::Rule;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -206,6 +207,18 @@ impl TrainSettings {
             }
         }
         Self::deserialize(&settings)
+    }
+
+    /// What the trials of a stack must have in common.
+    pub fn shared(&self) -> Settings {
+        let none = NonNegative(0.0);
+        to_settings(&Self {
+            learning_rate: Positive(1.0),
+            l2: none,
+            network_l2: none,
+            patience: 0,
+            ..self.clone()
+        })
     }
 
     /// What early stopping and selection watch.

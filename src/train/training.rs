@@ -19,7 +19,8 @@ use super::{
 };
 use crate::data::{Dataset, Task, spread};
 use crate::models::Registry;
-use crate::ops::{Declaration, Floats, Gradients, Group, Loss, Pass, Rates, Role, Store, Treatment, Updater};
+use crate::ops::{Declaration, Floats, Gradients, Group, Loss, Rates, Role, Store};
+use crate::optim::{Treatment, Updater};
 
 const STRETCH: Duration = Duration::from_millis(100);
 /// The training curve is measured on this many rows at most.
@@ -200,7 +201,7 @@ impl<'a> Training<'a> {
                     .collect(),
             );
         }
-        let Network { model, store, settings, label_unit, .. } = &mut self.network;
+        let Network { graph, store, settings, label_unit, .. } = &mut self.network;
         let loss = if self.data.schema.task == Task::Binary {
             Loss::Logistic
         } else {
@@ -209,9 +210,7 @@ impl<'a> Training<'a> {
         let range = order::batch(*row, settings[0].batch_size.0, rows);
         let input = self.train.batch(range.clone(), true);
 
-        let pass = Pass::training(store, input, *step);
-        let scores = model.score(&pass);
-        pass.backward(&scores, loss, settings[0].loss, &mut self.gradients);
+        graph.differentiate(store, input, *step, (loss, settings[0].loss), &mut self.gradients);
         self.updater.step(store, &mut self.gradients, input, rates, *step);
 
         *step += 1;

@@ -57,19 +57,19 @@ fn the_wheel_asks_for_the_libtorch_that_the_build_checks() {
 #[test]
 fn the_example_model_is_swept_reported_and_used_beside_the_built_in_ones() {
     let sandbox = Sandbox::new();
-    let program = Path::new(env!("CARGO_BIN_EXE_repro")).with_file_name("examples").join("fwfm");
+    let program = Path::new(env!("CARGO_BIN_EXE_repro")).with_file_name("examples").join("dlrm");
     assert!(program.exists(), "build the examples first, as `make test` does");
     let succeed = |arguments: &[&str]| {
         let said = Said::from(sandbox.program(program.to_str().unwrap()).args(arguments).output().unwrap());
         assert_eq!(said.code, Some(0), "{said:?}");
         said.stdout
     };
-    let said = succeed(&["run", &in_repository("examples/fwfm.toml"), "--check"]);
+    let said = succeed(&["run", &in_repository("examples/dlrm.toml"), "--check"]);
     assert_mentions(&said, &["1 claim: 1 holds", "21 trials: 21 ok", "pair_dropout"]);
-    assert_mentions(&succeed(&["export", "results/fwfm", "--model", "fwfm"]), &["e15"]);
+    assert_mentions(&succeed(&["export", "results/dlrm", "--model", "dlrm"]), &["e15"]);
     assert_mentions(&succeed(&["schema"]), &["pair_dropout"]);
     // Its results open without it.
-    sandbox.succeed(&["report", "results/fwfm"]);
+    sandbox.succeed(&["report", "results/dlrm"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const OPS: [&str; 11] = [
+const OPS: [&str; 13] = [
     "first_order",
     "bi_interaction",
     "field_vectors",
@@ -24,6 +24,8 @@ const OPS: [&str; 11] = [
     "attention",
     "combine",
     "mixed",
+    "tiles",
+    "axes",
 ];
 
 /// A kind from outside the crate, whose score is a projection of one op's output.
@@ -60,6 +62,7 @@ impl Kind for Probe {
             "first_order" => 1,
             "bi_interaction" | "attention" => k,
             "linear" | "mixed" => units,
+            "axes" => 3 * units,
             "inner" => n * (n - 1) / 2,
             "outer" => k * (k + 1) / 2,
             "combine" => n * k + 1,
@@ -77,14 +80,22 @@ impl Kind for Probe {
                 "inner" => pass.inner_products(&x, n),
                 "outer" => pass.outer_product(&x, n),
                 "attention" => pass.attention_pooling(embeddings, network, dropout),
-                "combine" => {
-                    pass.concatenate(&[pass.row_sums(&x), pass.add(&[x.shallow_clone(), x.shallow_clone()])])
-                }
-                // Expressions between kernels: one feeds two kernels, and a parameter is used both ways.
+                "combine" => pass.concatenate(&[pass.row_sums(&x), pass.add(&[x.clone(), x.clone()])]),
+                // An expression feeds two kernels, and a parameter is used both ways.
                 "mixed" => {
-                    let shared = x.sin() * pass.tensor(offset);
+                    let shared = pass.raw(std::slice::from_ref(&x), [n * k], |x| x[0].sin())
+                        * pass.parameter(offset).flatten();
                     pass.linear(&shared, matrix) * pass.row_sums(&shared).tanh()
-                        + x.detach().matmul(&pass.tensor(matrix))
+                        - x.reshape([1, n * k]).matmul(&pass.parameter(matrix)).flatten()
+                }
+                "tiles" => &x * &x * pass.parameter(offset).flatten() + pass.parameter(offset).flatten(),
+                // Kernels on a value of two axes.
+                "axes" => {
+                    let chosen = x.reshape([n, k]).select(0, [1, 0, 1]).select(1, (0..k).rev());
+                    let layer = pass.linear(&chosen, network.weights);
+                    (pass.activate(&layer, Shift::Bias(network.bias), activation, dropout)
+                        + chosen.sum(1).reshape([3, 1]))
+                    .flatten()
                 }
                 _ => x,
             };
@@ -126,21 +137,33 @@ proptest! {
 
 #[test]
 fn dropout_drops_its_share_independently_and_keeps_the_mean() {
-    use repro::ops::{Batch, Blueprint, Input, Store};
+    use repro::ops::{Batch, Blueprint, Gradients, Input, Loss, Reduction, Store};
     let mut blueprint = Blueprint::default();
-    let (rate, batch) = (blueprint.rate(0.3), Batch::default());
+    let (rate, mut batch) = (blueprint.rate(0.3), Batch::default());
+    (0..1000).for_each(|_| batch.embedded.push(std::iter::empty()));
+    (batch.labels, batch.weights) = (vec![0.0; 1000], vec![1.0; 1000]);
+    // A training pass shows its values only to a raw expression.
     let masks = |seed: u64, step: u64| {
+        let (sender, seen) = std::sync::mpsc::channel();
+        let graph = Pass::record(&[], |pass| {
+            let ones = pass.pair_counts().at_least(1.0).select(0, [0; 100]);
+            pass.raw(&[pass.dropout(&ones, rate), pass.dropout(&ones, rate)], [1], move |masks| {
+                sender
+                    .send([0, 1].map(|site| Vec::<f32>::try_from(masks[site].flatten(0, -1)).unwrap()))
+                    .unwrap();
+                masks[0].narrow(2, 0, 1)
+            })
+        });
         let store = Store::new(&[(&blueprint, seed)], tch::Device::Cpu);
-        let (pass, ones) = (
-            Pass::training(&store, Input::Listed(&batch), step),
-            tch::Tensor::ones([1, 1000, 100], tch::kind::FLOAT_CPU),
+        let objective = (Loss::Logistic, Reduction::Sum);
+        graph.unwrap().differentiate(
+            &store,
+            Input::Listed(&batch),
+            step,
+            objective,
+            &mut Gradients::new(&store),
         );
-        [(); 2].map(|()| {
-            Vec::<f32>::try_from(
-                pass.activate(&ones, Shift::None, Activation::Identity, Some(rate)).view([-1]),
-            )
-            .unwrap()
-        })
+        seen.recv().unwrap()
     };
     let [first, second_site] = masks(1, 0);
     assert!((first.iter().map(|&value| f64::from(value)).sum::<f64>() / 1e5 - 1.0).abs() < 0.01);

@@ -37,6 +37,7 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
             settings: swept.clone(),
             swept,
             neutral: Map::new(),
+            identity: None,
             starts: Vec::new(),
             best_of: Vec::new(),
             automatic: false,

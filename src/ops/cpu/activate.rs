@@ -2,54 +2,14 @@
 //! y = dropout(activation(γ ⊙ (z − μ) / √(σ² + ε) + β)).
 
 use pulp::Simd;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor};
 
-use super::bridge::{Flow, Operand};
-use super::dropout::{Draw, Mask};
-use super::floats::{Buffer, Floats};
-use super::simd::{Lanes, add_scaled};
-use super::{Parameter, Pass, Rate};
-
-/// What a hidden layer applies to each unit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Activation {
-    Relu,
-    Tanh,
-    Sigmoid,
-    Identity,
-}
-
-/// Batch norm's parameters, each `[1, width]`. The variance is the biased one.
-#[derive(Clone, Copy, Debug)]
-pub struct Norm {
-    pub scale: Parameter,
-    pub shift: Parameter,
-    pub mean: Parameter,
-    pub variance: Parameter,
-    pub epsilon: f32,
-}
-
-/// What comes before the activation. Batch norm would cancel a bias, so there is never both.
-#[derive(Clone, Copy, Debug)]
-pub enum Shift {
-    None,
-    Bias(Parameter),
-    Norm(Norm),
-}
+use super::tape::{Flow, Operand, Run};
+use crate::ops::dropout::{Draw, Mask};
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::graph::{Activation, Dropout, Norm, Shift};
+use crate::ops::simd::{Lanes, add_scaled};
 
 impl Activation {
-    fn of_tensor(self, input: Tensor) -> Tensor {
-        match self {
-            Self::Relu => input.relu(),
-            Self::Tanh => input.tanh(),
-            Self::Sigmoid => input.sigmoid(),
-            Self::Identity => input,
-        }
-    }
-
     #[inline(always)]
     fn of<S: Simd, const N: usize>(self, input: Lanes<S, N>) -> Lanes<S, N> {
         match self {
@@ -74,56 +34,20 @@ impl Activation {
     }
 }
 
-impl Pass<'_> {
-    /// Keeps the shape. `dropout` is the probability of dropping.
+impl Run<'_> {
     pub fn activate(
-        &self,
-        input: &Tensor,
+        &mut self,
+        input: Operand,
         shift: Shift,
         activation: Activation,
-        dropout: Option<Rate>,
-    ) -> Tensor {
-        let draw = self.draw(dropout);
-        if matches!((shift, activation, draw), (Shift::None, Activation::Identity, None)) {
-            return input.shallow_clone();
+        dropout: Option<Dropout>,
+    ) -> Operand {
+        let mask = Draw::new(self.store, dropout, self.step).map(|draw| draw.mask(self.store));
+        if matches!((shift, activation, mask), (Shift::None, Activation::Identity, None)) {
+            return input;
         }
-        if self.listed().is_none() {
-            return self.activate_expression(input, shift, activation, draw);
-        }
-        let kernel =
-            Kernel::new(self, self.operand(input), shift, activation, draw.map(|draw| self.mask(draw)));
+        let kernel = Kernel::new(self, input, shift, activation, mask);
         self.record(kernel.forward(), move |gradient, flow| kernel.backward(gradient, flow))
-    }
-
-    fn activate_expression(
-        &self,
-        input: &Tensor,
-        shift: Shift,
-        activation: Activation,
-        draw: Option<Draw>,
-    ) -> Tensor {
-        let output = activation.of_tensor(match shift {
-            Shift::None => input.shallow_clone(),
-            Shift::Bias(bias) => input + self.tensor(bias),
-            Shift::Norm(norm) => {
-                let (mut mean, mut variance) = (self.tensor(norm.mean), self.tensor(norm.variance));
-                if self.step.is_some() {
-                    mean = input.mean_dim(1, true, Kind::Float);
-                    variance = (input - &mean).square().mean_dim(1, true, Kind::Float);
-                    self.observe(norm.mean, &mean);
-                    self.observe(norm.variance, &variance);
-                }
-                (input - mean) * (self.tensor(norm.scale) / (variance + f64::from(norm.epsilon)).sqrt())
-                    + self.tensor(norm.shift)
-            }
-        });
-        let Some(draw) = draw else { return output };
-        let (rows, width) = (input.size()[1], input.size()[2]);
-        output
-            * self.mask_tensor(
-                draw,
-                &Tensor::arange(rows * width, (Kind::Int64, input.device())).view([rows, width]),
-            )
     }
 }
 
@@ -140,15 +64,15 @@ struct Kernel {
 }
 
 impl Kernel {
-    fn new(pass: &Pass, input: Operand, shift: Shift, activation: Activation, mask: Option<Mask>) -> Self {
+    fn new(run: &Run, input: Operand, shift: Shift, activation: Activation, mask: Option<Mask>) -> Self {
         let [mut mean, mut variance, mut slope, mut offset] = [(); 4].map(|()| Buffer::zeros(input.width));
-        let stored = |parameter| pass.store.slice(parameter);
+        let stored = |parameter| run.store.slice(parameter);
         slope.fill(1.0);
         match shift {
             Shift::None => {}
             Shift::Bias(bias) => offset.copy_from_slice(stored(bias)),
             Shift::Norm(norm) => {
-                if pass.step.is_some() {
+                if run.step.is_some() {
                     moments(&input, &mut mean, &mut variance);
                 } else {
                     mean.copy_from_slice(stored(norm.mean));
@@ -183,7 +107,7 @@ impl Kernel {
 
     fn backward(self, mut gradient: Buffer, flow: &mut Flow) {
         let (width, activation, mask, values) =
-            (self.input.width, self.activation, self.mask, &*self.input.values);
+            (self.input.width, self.activation, self.mask, &self.input.values[..]);
         let (mean, slope, offset) = (&self.mean[..width], &self.slope[..width], &self.offset[..width]);
         // Σ g and Σ g ⊙ (z − μ) over the rows, where g is the gradient before the activation.
         let (mut sums, mut products) = (Buffer::zeros(width), Buffer::zeros(width));
@@ -232,7 +156,7 @@ impl Kernel {
 /// Each column's mean and biased variance in one pass, taken around the first row so that little cancels.
 fn moments(input: &Operand, mean: &mut [f32], variance: &mut [f32]) {
     const ROWS_AT_ONCE: usize = 8;
-    let (width, values, share) = (input.width, &*input.values, 1.0 / input.rows() as f32);
+    let (width, values, share) = (input.width, &input.values[..], 1.0 / input.rows() as f32);
     vectorized!(|simd| {
         for rows in values.chunks(ROWS_AT_ONCE * width) {
             spans!(wide simd, width, |span| {

@@ -1,10 +1,9 @@
 //! The pairs of entries within each row of a batch. A pair that many rows share is listed once, since
 //! the attention network gives it the same score in all of them.
 
-use tch::{Kind, Tensor};
-
-use super::batch::{Entry, Listed};
-use super::{Input, Pass};
+use super::tape::{Operand, Run};
+use crate::ops::batch::{Entry, Listed};
+use crate::ops::floats::Floats;
 
 /// The size of the direct-mapped cache of pairs seen. A pair that it forgets is merely listed again.
 const REMEMBERED: usize = 1 << 14;
@@ -29,17 +28,15 @@ pub fn pair_count(entries: usize) -> usize {
     entries * entries.saturating_sub(1) / 2
 }
 
-impl Pass<'_> {
-    /// How many pairs each row's embedded entries make: `[trials, rows, 1]`.
-    pub fn pair_counts(&self) -> Tensor {
-        let entries = match self.input {
-            Input::Padded(padded) => padded.embedded.ne(0.0).sum_dim_intlist(-1, true, Kind::Float),
-            Input::Listed(batch) => {
-                let counts = (0..batch.embedded.len()).map(|row| batch.embedded.row(row).len() as f32);
-                Tensor::from_slice(&counts.collect::<Vec<_>>()).view([1, -1, 1])
-            }
-        };
-        (&entries - 1.0) * entries / 2.0
+impl Run<'_> {
+    pub fn pair_counts(&self) -> Operand {
+        let rows = &self.batch.embedded;
+        let mut output = Floats::output(rows.len(), 1);
+        output
+            .iter_mut()
+            .enumerate()
+            .for_each(|(row, count)| *count = pair_count(rows.row(row).len()) as f32);
+        Operand::constant(output)
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::{Add, Div, Mul, Sub};
 use pulp::Simd;
 use tch::Tensor;
 
-use super::floats::Floats;
-use super::simd::Lanes;
+use crate::ops::floats::Floats;
+use crate::ops::simd::Lanes;
 
 const ADAM_DECAYS: [f64; 2] = [0.9, 0.999];
 const ADAM_EPSILON: f32 = 1e-8;

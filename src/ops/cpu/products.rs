@@ -1,26 +1,12 @@
-//! PNN's products of the field vectors f₁ … fₙ, which arrive as `[trials, rows, n · k]`.
+//! PNN's products of the field vectors f₁ … fₙ, which arrive as rows of n · k.
 
-use tch::{Kind, Tensor};
+use super::tape::{Operand, Run};
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::simd::{add_scaled, dot};
 
-use super::Pass;
-use super::floats::{Buffer, Floats};
-use super::simd::{add_scaled, dot};
-
-/// The entries of each square matrix from the `diagonal`-th diagonal up, row by row.
-fn upper_triangle(matrices: &Tensor, diagonal: i64) -> Tensor {
-    let side = matrices.size()[3];
-    let places = Tensor::triu_indices(side, side, diagonal, (Kind::Int64, matrices.device()));
-    matrices.flatten(2, 3).index_select(2, &(places.get(0) * side + places.get(1)))
-}
-
-impl Pass<'_> {
-    /// ⟨fᵢ, fⱼ⟩ for i < j: `[trials, rows, n (n − 1) / 2]`.
-    pub fn inner_products(&self, vectors: &Tensor, fields: usize) -> Tensor {
-        if self.listed().is_none() {
-            let vectors = vectors.unflatten(2, [fields as i64, -1]);
-            return upper_triangle(&vectors.matmul(&vectors.transpose(2, 3)), 1);
-        }
-        let input = self.operand(vectors);
+impl Run<'_> {
+    /// ⟨fᵢ, fⱼ⟩ for i < j.
+    pub fn inner_products(&mut self, input: Operand, fields: usize) -> Operand {
         let (width, k, pairs) = (input.width, input.width / fields, fields * (fields - 1) / 2);
         let mut output = Floats::output(input.rows(), pairs);
         vectorized!(
@@ -52,14 +38,8 @@ impl Pass<'_> {
         })
     }
 
-    /// The upper triangle of s sᵀ, where s = Σ fᵢ: `[trials, rows, k (k + 1) / 2]`.
-    /// A linear layer on it is sᵀ W s with a symmetric W, the outer product by superposition.
-    pub fn outer_product(&self, vectors: &Tensor, fields: usize) -> Tensor {
-        if self.listed().is_none() {
-            let sum = vectors.unflatten(2, [fields as i64, -1]).sum_dim_intlist(2, true, Kind::Float);
-            return upper_triangle(&(sum.transpose(2, 3) * sum), 0);
-        }
-        let input = self.operand(vectors);
+    /// The upper triangle of s sᵀ, where s = Σ fᵢ.
+    pub fn outer_product(&mut self, input: Operand, fields: usize) -> Operand {
         let (width, k) = (input.width, input.width / fields);
         let entries = k * (k + 1) / 2;
         let (mut output, mut sums) = (Floats::output(input.rows(), entries), Buffer::zeros(input.rows() * k));

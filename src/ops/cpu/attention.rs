@@ -1,55 +1,35 @@
 //! AFM's pooling: Σᵢ<ⱼ aᵢⱼ eᵢⱼ, where eᵢⱼ = xᵢvᵢ ⊙ xⱼvⱼ and a = softmax over the row's pairs of
 //! hᵀ ReLU(eᵢⱼ W + b). The kernel never holds all of e: it makes it again, a cache-sized tile at a time.
 
-use tch::{Kind, Tensor};
-
-use super::batch::{Entry, Listed};
-use super::bridge::Flow;
-use super::dropout::{Draw, Mask};
-use super::floats::{Buffer, Floats};
 use super::lookup::prefetch_ahead;
-use super::matrix::ROWS_AT_ONCE;
 use super::pairs::{Pair, Pairs, fill_symmetric, pair_count};
-use super::simd::{Lanes, add_scaled, dot};
-use super::{Input, Matrix, Padded, Parameter, Pass, Rate, Store, multiply};
+use super::tape::{Flow, Operand, Run};
+use crate::ops::batch::{Entry, Listed};
+use crate::ops::dropout::{Draw, Mask, POSITIONS};
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::graph::{AttentionNetwork, Dropout};
+use crate::ops::matrix::{Matrix, ROWS_AT_ONCE, multiply};
+use crate::ops::simd::{Lanes, add_scaled, dot};
+use crate::ops::store::{Parameter, Store};
 
 /// Values in a tile of pair vectors.
 const TILE: usize = 1 << 14;
 
-/// The parameters that score a pair e as hᵀ ReLU(e W + b).
-#[derive(Clone, Copy, Debug)]
-pub struct AttentionNetwork {
-    /// W, `[k, t]`.
-    pub weights: Parameter,
-    /// b, `[1, t]`.
-    pub bias: Parameter,
-    /// h, `[t, 1]`.
-    pub projection: Parameter,
-}
-
-/// A weight's index for dropout is (row, first position, second position) in this base.
-const POSITIONS: usize = 256;
-
-impl Pass<'_> {
-    /// `[trials, rows, k]`; 0 for a row with no pair. `dropout` drops attention weights.
+impl Run<'_> {
     pub fn attention_pooling(
-        &self,
+        &mut self,
         embeddings: Parameter,
         network: AttentionNetwork,
-        dropout: Option<Rate>,
-    ) -> Tensor {
-        let draw = self.draw(dropout);
-        let rows = match self.input {
-            Input::Listed(batch) => &batch.embedded,
-            Input::Padded(padded) => return self.attention_expression(padded, embeddings, network, draw),
-        };
+        dropout: Option<Dropout>,
+    ) -> Operand {
+        let rows = &self.batch.embedded;
         let [k, t] = self.store.shape(network.weights);
         let mut kernel = Kernel {
             store: self.store,
             rows,
             embeddings,
             network,
-            mask: draw.map(|draw| self.mask(draw)),
+            mask: Draw::new(self.store, dropout, self.step).map(|draw| draw.mask(self.store)),
             k,
             t,
             pairs: Pairs::of(rows),
@@ -59,39 +39,12 @@ impl Pass<'_> {
         kernel.weigh_pairs();
         let output = kernel.pool();
         if self.step.is_none() {
-            self.attention.replace(Some(std::mem::take(&mut kernel.weights)));
+            self.attention = std::mem::take(&mut kernel.weights);
         }
         self.record(output, move |gradient, flow| {
             let scores = kernel.pool_backward(&gradient, flow);
             kernel.network_backward(&scores, flow);
         })
-    }
-
-    fn attention_expression(
-        &self,
-        padded: &Padded,
-        embeddings: Parameter,
-        network: AttentionNetwork,
-        draw: Option<Draw>,
-    ) -> Tensor {
-        let (rows, length, options) =
-            (padded.features.size()[1], padded.features.size()[2], (Kind::Int64, self.store.device));
-        let places = Tensor::triu_indices(length, length, 1, options);
-        let paired =
-            |each: &Tensor| each.index_select(2, &places.get(0)) * each.index_select(2, &places.get(1));
-        let pairs = paired(&(self.gather(embeddings, padded) * padded.embedded.unsqueeze(-1)));
-        let absent = paired(&padded.embedded.ne(0.0)).logical_not();
-        let hidden =
-            (pairs.flatten(1, 2).matmul(&self.tensor(network.weights)) + self.tensor(network.bias)).relu();
-        let scores = hidden.matmul(&self.tensor(network.projection)).view_as(&absent);
-        let mut weights = scores.masked_fill(&absent, -1e30).softmax(2, Kind::Float);
-        if let Some(draw) = draw {
-            let base = POSITIONS as i64;
-            let indices =
-                (Tensor::arange(rows, options).unsqueeze(1) * base + places.get(0)) * base + places.get(1);
-            weights = self.mask_tensor(draw, &indices) * weights;
-        }
-        weights.unsqueeze(2).matmul(&pairs).squeeze_dim(2)
     }
 }
 

@@ -4,11 +4,12 @@
 use pulp::Simd;
 use tch::{Kind, Tensor};
 
-use super::floats::{Buffer, Floats};
-use super::lookup::PREFETCH_ABOVE;
-use super::rule::Whole;
-use super::simd::{Lanes, prefetch};
-use super::{Batch, Gradients, Input, Padded, Parameter, Rates, Role, Rule, Store};
+use super::rule::{Rule, Whole};
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::simd::{Lanes, prefetch};
+use crate::ops::{
+    Batch, Declaration, Gradients, Input, PREFETCH_ABOVE, Padded, Parameter, Rates, Role, Store,
+};
 
 /// How one parameter is updated.
 pub struct Treatment {
@@ -37,19 +38,17 @@ pub struct Updater {
 impl Updater {
     /// `treatments` has one item per parameter. The store must hold the values that training starts from.
     pub fn new(store: &Store, rule: Rule, treatments: Vec<Treatment>, clip_norm: Option<f32>) -> Self {
-        let track = |(index, ((declaration, value), treatment)): (
-            usize,
-            ((&super::Declaration, &Floats), Treatment),
-        )| {
-            let rule = if declaration.role == Role::Statistic { Rule::Average } else { rule };
-            let count = if treatment.frozen { 0 } else { rule.states() };
-            let mut states: Vec<Floats> =
-                (0..count).map(|_| Floats::zeros(&value.shape(), store.device)).collect();
-            if let (Some(first), Some(initial)) = (states.first_mut(), rule.initial_state(value)) {
-                first.assign(&initial);
-            }
-            Tracked { parameter: Parameter(index), treatment, rule, states }
-        };
+        let track =
+            |(index, ((declaration, value), treatment)): (usize, ((&Declaration, &Floats), Treatment))| {
+                let rule = if declaration.role == Role::Statistic { Rule::Average } else { rule };
+                let count = if treatment.frozen { 0 } else { rule.states() };
+                let mut states: Vec<Floats> =
+                    (0..count).map(|_| Floats::zeros(&value.shape(), store.device)).collect();
+                if let (Some(first), Some(initial)) = (states.first_mut(), rule.initial_state(value)) {
+                    first.assign(&initial);
+                }
+                Tracked { parameter: Parameter(index), treatment, rule, states }
+            };
         let all = store.parameters().zip(treatments).enumerate();
         Self {
             tracked: all.filter(|(_, ((own, _), _))| own.role != Role::Memory).map(track).collect(),

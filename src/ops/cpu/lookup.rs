@@ -1,11 +1,10 @@
 //! Ops that read tables. A row's entries are (i, xᵢ), and vᵢ is row i of the table.
 
-use tch::{Kind, Tensor};
-
-use super::batch::Listed;
-use super::floats::{Buffer, Floats};
-use super::simd::{add_scaled, prefetch};
-use super::{Input, Parameter, Pass};
+use super::tape::{Operand, Run};
+use crate::ops::batch::Listed;
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::simd::{add_scaled, prefetch};
+use crate::ops::store::Parameter;
 
 /// Tables of more values than this miss the processor's near caches, so their rows are asked for early.
 pub const PREFETCH_ABOVE: usize = 1 << 18;
@@ -22,18 +21,10 @@ pub fn prefetch_ahead(table: &[f32], width: usize, rows: &Listed, row: usize) {
     }
 }
 
-impl Pass<'_> {
-    /// w₀ + Σ wᵢxᵢ, or w₀ alone without `weights`: `[trials, rows, 1]`.
-    pub fn first_order(&self, bias: Parameter, weights: Option<Parameter>) -> Tensor {
-        let rows = match self.input {
-            Input::Listed(batch) => batch.linear(),
-            Input::Padded(padded) => {
-                let bias = self.tensor(bias).expand_as(&padded.labels);
-                let Some(weights) = weights else { return bias };
-                let terms = self.gather(weights, padded).squeeze_dim(-1) * &padded.linear;
-                return bias + terms.sum_dim_intlist(-1, true, Kind::Float);
-            }
-        };
+impl Run<'_> {
+    /// w₀ + Σ wᵢxᵢ, or w₀ alone without `weights`.
+    pub fn first_order(&mut self, bias: Parameter, weights: Option<Parameter>) -> Operand {
+        let rows = self.batch.linear();
         let mut output = Floats::output(rows.len(), 1);
         output.fill(self.store.slice(bias)[0]);
         if let Some(table) = weights.map(|weights| self.store.slice(weights)) {
@@ -55,16 +46,9 @@ impl Pass<'_> {
         })
     }
 
-    /// Bi-Interaction pooling, Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ = ½[(Σ xᵢvᵢ)² − Σ (xᵢvᵢ)²]: `[trials, rows, k]`.
-    pub fn bi_interaction(&self, embeddings: Parameter) -> Tensor {
-        let rows = match self.input {
-            Input::Listed(batch) => &batch.embedded,
-            Input::Padded(padded) => {
-                let scaled = self.gather(embeddings, padded) * padded.embedded.unsqueeze(-1);
-                let sum = |terms: &Tensor| terms.sum_dim_intlist(2, false, Kind::Float);
-                return (sum(&scaled).square() - sum(&scaled.square())) * 0.5;
-            }
-        };
+    /// Bi-Interaction pooling, Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ.
+    pub fn bi_interaction(&mut self, embeddings: Parameter) -> Operand {
+        let rows = &self.batch.embedded;
         let (table, k) = (self.store.slice(embeddings), self.store.shape(embeddings)[1]);
         let (mut output, mut sums) = (Floats::output(rows.len(), k), Floats::output(rows.len(), k));
         vectorized!(|simd| for (row, (pooled, sums)) in
@@ -99,20 +83,9 @@ impl Pass<'_> {
         })
     }
 
-    /// Σ xᵢvᵢ within each of the embedded fields, side by side: `[trials, rows, fields · columns]`.
-    pub fn field_vectors(&self, table: Parameter, fields: usize) -> Tensor {
-        let k = self.store.shape(table)[1];
-        let rows = match self.input {
-            Input::Listed(batch) => &batch.embedded,
-            Input::Padded(padded) => {
-                let scaled = self.gather(table, padded) * padded.embedded.unsqueeze(-1);
-                let shape = [scaled.size()[0], scaled.size()[1], fields as i64, k as i64];
-                let index = padded.fields.unsqueeze(-1).expand_as(&scaled);
-                return Tensor::zeros(shape, (Kind::Float, scaled.device()))
-                    .scatter_add(2, &index, &scaled)
-                    .flatten(2, 3);
-            }
-        };
+    /// Σ xᵢvᵢ within each of the embedded fields, side by side.
+    pub fn field_vectors(&mut self, table: Parameter, fields: usize) -> Operand {
+        let (rows, k) = (&self.batch.embedded, self.store.shape(table)[1]);
         let values = self.store.slice(table);
         let mut output = Floats::output(rows.len(), fields * k);
         vectorized!(|simd| for (row, vectors) in output.chunks_mut(fields * k).enumerate() {

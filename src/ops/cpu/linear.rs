@@ -1,20 +1,14 @@
 //! y = x W, with W of `[inputs, outputs]`.
 
-use tch::Tensor;
+use super::tape::{Operand, Run};
+use crate::ops::floats::{Buffer, Floats};
+use crate::ops::matrix::{Matrix, multiply};
+use crate::ops::simd::dot;
+use crate::ops::store::Parameter;
 
-use super::floats::{Buffer, Floats};
-use super::simd::dot;
-use super::{Matrix, Parameter, Pass, multiply};
-
-impl Pass<'_> {
-    /// `[trials, rows, inputs]` → `[trials, rows, outputs]`. A bias belongs to [`Self::activate`].
-    pub fn linear(&self, input: &Tensor, weights: Parameter) -> Tensor {
-        if self.listed().is_none() {
-            return input.matmul(&self.tensor(weights));
-        }
-        let (input, matrix, [inputs, outputs]) =
-            (self.operand(input), self.store.slice(weights), self.store.shape(weights));
-        assert_eq!(input.width, inputs, "the input's width is not the layer's");
+impl Run<'_> {
+    pub fn linear(&mut self, input: Operand, weights: Parameter) -> Operand {
+        let (matrix, [inputs, outputs]) = (self.store.slice(weights), self.store.shape(weights));
         let mut output = Floats::output(input.rows(), outputs);
         if outputs == 1 {
             vectorized!(|simd| for (score, row) in output.iter_mut().zip(input.values.chunks(inputs)) {

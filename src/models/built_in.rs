@@ -1,0 +1,35 @@
+//! The kinds that repro comes with.
+
+use super::registry::Registry;
+use super::{
+    afm, autoint, dcn, dcnv2, deep_crossing, deepfm, dnn, ffm, fibinet, finalmlp, fm, fmfm, fnn, fwfm, hofm,
+    lookup, lr, masknet, nfm, pnn, wide_deep, xdeepfm,
+};
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self::empty()
+            .with_built_in::<lr::Lr>()
+            .with_built_in::<fm::Fm>()
+            .with_built_in::<fnn::Fnn>()
+            .with_built_in::<pnn::Pnn>()
+            .with_built_in::<deepfm::DeepFm>()
+            .with_built_in::<nfm::Nfm>()
+            .with_built_in::<afm::Afm>()
+            .with_built_in::<dnn::Dnn>()
+            .with_built_in::<wide_deep::WideDeep>()
+            .with_built_in::<lookup::Lookup>()
+            .with_built_in::<ffm::Ffm>()
+            .with_built_in::<fwfm::FwFm>()
+            .with_built_in::<fmfm::FmFm>()
+            .with_built_in::<hofm::Hofm>()
+            .with_built_in::<deep_crossing::DeepCrossing>()
+            .with_built_in::<dcn::Dcn>()
+            .with_built_in::<dcnv2::DcnV2>()
+            .with_built_in::<xdeepfm::XDeepFm>()
+            .with_built_in::<autoint::AutoInt>()
+            .with_built_in::<fibinet::FiBiNet>()
+            .with_built_in::<masknet::MaskNet>()
+            .with_built_in::<finalmlp::FinalMlp>()
+    }
+}

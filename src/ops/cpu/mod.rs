@@ -1,0 +1,16 @@
+//! A graph for one trial on a CPU: fused kernels, and a tape of their backward steps.
+
+mod activate;
+mod attention;
+mod combine;
+mod crossed;
+mod expression;
+mod linear;
+mod lookup;
+mod pairs;
+mod products;
+mod run;
+mod tape;
+
+pub use lookup::PREFETCH_ABOVE;
+pub use run::{differentiate, evaluate};

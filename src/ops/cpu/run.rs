@@ -1,0 +1,109 @@
+//! A graph's nodes in turn, each through its kernel if it has one.
+
+use itertools::Itertools;
+use tch::Tensor;
+
+use super::tape::{Operand, Run};
+use crate::ops::batch::Batch;
+use crate::ops::graph::{Fused, Graph, Lookup, Node, Op, Primitive};
+use crate::ops::loss::{self, Loss, Reduction};
+use crate::ops::store::{Gradients, Store};
+
+/// The output as `[1, rows, width]`, and any attention weights.
+pub fn evaluate(graph: &Graph, store: &Store, batch: &Batch) -> (Tensor, Vec<f32>) {
+    let mut run = Run::new(store, batch, None);
+    let output = run.forward(graph);
+    (output.values.tensor().view([1, -1, output.width as i64]), run.attention)
+}
+
+pub fn differentiate(
+    graph: &Graph,
+    store: &Store,
+    batch: &Batch,
+    step: u64,
+    objective: (Loss, Reduction),
+    gradients: &mut Gradients,
+) {
+    let mut run = Run::new(store, batch, Some(step));
+    let scores = run.forward(graph);
+    run.unwind(&scores, loss::gradient(&scores.values, batch, objective), gradients);
+}
+
+impl Run<'_> {
+    fn forward(&mut self, graph: &Graph) -> Operand {
+        let mut values: Vec<Option<Operand>> = vec![None; graph.nodes.len()];
+        for step in graph.steps(true) {
+            let node = &graph.nodes[step.node];
+            let inputs = node.needs(true).iter().filter_map(|&input| values[input].clone()).collect_vec();
+            let mut output = match (node.fused, &node.op) {
+                (Some((kernel, _)), _) => self.fused(kernel, &inputs[0]),
+                (_, Op::Parameter(parameter)) => self.parameter(*parameter),
+                (_, Op::Lookup(lookup)) => self.lookup(lookup),
+                (_, Op::Primitive(primitive)) => self.primitive(primitive, inputs, node, graph),
+                (_, Op::BatchNorm(_) | Op::Dropout(_)) => unreachable!("`activate` fuses these"),
+            };
+            output.width = node.shape[node.shape.len() - 1];
+            values[step.node] = Some(output);
+            step.spent.iter().for_each(|&spent| values[spent] = None);
+        }
+        values[graph.output].take().expect("the output is the last step")
+    }
+
+    fn fused(&mut self, kernel: Fused, input: &Operand) -> Operand {
+        match kernel {
+            Fused::Linear(weights) => self.linear(input.clone(), weights),
+            Fused::Activate { shift, activation, dropout } => {
+                self.activate(input.clone(), shift, activation, dropout)
+            }
+            Fused::InnerProducts { fields } => {
+                self.inner_products(input.with_width(fields * input.width), fields)
+            }
+            Fused::OuterProduct { fields } => {
+                self.outer_product(input.with_width(fields * input.width), fields)
+            }
+        }
+    }
+
+    fn lookup(&mut self, lookup: &Lookup) -> Operand {
+        match *lookup {
+            Lookup::FirstOrder { bias, weights } => self.first_order(bias, weights),
+            Lookup::FieldVectors { table, fields } => self.field_vectors(table, fields),
+            Lookup::BiInteraction(embeddings) => self.bi_interaction(embeddings),
+            Lookup::AttentionPooling { embeddings, network, dropout } => {
+                self.attention_pooling(embeddings, network, dropout)
+            }
+            Lookup::Crossed { memory, ref sides } => self.crossed(memory, sides),
+            Lookup::PairCounts => self.pair_counts(),
+        }
+    }
+
+    fn primitive(
+        &mut self,
+        primitive: &Primitive,
+        inputs: Vec<Operand>,
+        node: &Node,
+        graph: &Graph,
+    ) -> Operand {
+        let source = |which: usize| &graph.nodes[node.inputs[which]];
+        let is_whole = |input: &Node| input.is_per_row == node.is_per_row && input.shape == node.shape;
+        // The second input is as large as the first, or repeats all through it, as a bias does.
+        let is_tiled = || {
+            let repeats = !source(1).is_per_row && node.shape.ends_with(&source(1).shape);
+            is_whole(source(0)) && (is_whole(source(1)) || repeats)
+        };
+        let stride = |axis: usize| source(0).shape[axis + 1..].iter().product();
+        match primitive {
+            Primitive::Reshape => inputs[0].clone(),
+            Primitive::Add if is_tiled() => self.add(inputs[0].clone(), inputs[1].clone()),
+            Primitive::Multiply if is_tiled() => self.multiply(inputs[0].clone(), inputs[1].clone()),
+            Primitive::Sum { axis } if axis + 1 == source(0).shape.len() => self.row_sums(inputs[0].clone()),
+            Primitive::Select { axis, indices } => {
+                self.select(inputs[0].with_width(stride(*axis)), source(0).shape[*axis], indices.clone())
+            }
+            Primitive::Concatenate if (0..inputs.len()).all(|which| source(which).is_per_row) => {
+                self.concatenate(inputs)
+            }
+            _ => self.expression(primitive, inputs, node, graph),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Running a graph on a batch, with the backend that the batch's form calls for.
+
+use tch::Tensor;
+
+use super::batch::Input;
+use super::graph::Graph;
+use super::loss::{Loss, Reduction};
+use super::store::{Gradients, Store};
+use super::{cpu, torch};
+
+pub struct Evaluated {
+    /// `[trials, rows, width]`.
+    pub scores: Tensor,
+    /// Under kernels, AFM's weights: for each row, its pairs of present entries in order.
+    pub attention: Vec<f32>,
+}
+
+impl Graph {
+    pub fn output_shape(&self) -> &[usize] {
+        &self.nodes[self.output].shape
+    }
+
+    /// Without dropout, and with batch norm's stored statistics.
+    pub fn evaluate(&self, store: &Store, input: Input) -> Evaluated {
+        match input {
+            Input::Listed(batch) => {
+                let (scores, attention) = cpu::evaluate(self, store, batch);
+                Evaluated { scores, attention }
+            }
+            Input::Padded(padded) => {
+                Evaluated { scores: torch::evaluate(self, store, padded), attention: Vec::new() }
+            }
+        }
+    }
+
+    /// Adds the gradient of each trial's loss at training step `step`.
+    pub fn differentiate(
+        &self,
+        store: &Store,
+        input: Input,
+        step: u64,
+        objective: (Loss, Reduction),
+        gradients: &mut Gradients,
+    ) {
+        match input {
+            Input::Listed(batch) => cpu::differentiate(self, store, batch, step, objective, gradients),
+            Input::Padded(padded) => torch::differentiate(self, store, padded, step, objective, gradients),
+        }
+    }
+}
