@@ -69,6 +69,9 @@ fn workloads() -> Vec<(&'static str, &'static str, Value)> {
             "fm",
             json!({"optimizer": "adam", "table_updates": "all", "l2": 1e-4, "clip_norm": 10}),
         ),
+        ("cross_4", "dcn", json!({"hidden": [], "cross_layers": 4})),
+        ("cross_16", "dcn", json!({"hidden": [], "cross_layers": 16})),
+        ("cross_64", "dcn", json!({"hidden": [], "cross_layers": 64})),
     ]
 }
 

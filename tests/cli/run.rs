@@ -213,3 +213,48 @@ fn real_data_a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_
     // Predicting +1 just for the pairs that are positive in training gives 0.406.
     assert!((number(&sandbox.trials("results/x")[0], "test_rmse") - 0.406).abs() < 0.002);
 }
+
+#[test]
+fn with_its_defaults_every_kind_learns_the_planted_pairs_and_is_described() {
+    let sandbox = Sandbox::new();
+    let registry = repro::models::Registry::default();
+    let kinds: Vec<&str> =
+        registry.kinds().iter().map(|kind| kind.name).filter(|name| *name != "lookup").collect();
+    let models: String = kinds.iter().map(|kind| format!("{kind}.kind = '{kind}'\n")).collect();
+    sandbox.write("x.toml", format!("[data]\nname = 'synthetic'\n[models]\n{models}"));
+    sandbox.succeed(&["run", "x.toml"]);
+    let trials = sandbox.trials("results/x");
+    let auc = |model: &str| number(trials.iter().find(|trial| trial["model"] == model).unwrap(), "test_auc");
+    for kind in &kinds[1..] {
+        assert!(auc(kind) > auc("lr") + 0.15, "{kind}: {} against {}", auc(kind), auc("lr"));
+    }
+    assert_mentions(&sandbox.succeed(&["models"]).stdout, &kinds);
+    assert_mentions(
+        &sandbox.succeed(&["models", "dcnv2"]).stdout,
+        &["Wang", "x₀ ⊙", "cross_layers", "[128,64]"],
+    );
+    assert_mentions(&sandbox.fail(&["models", "dcn2"]), &["dcn"]);
+}
+
+#[test]
+fn the_later_kinds_take_numbers_and_lists_and_can_be_used() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", crate::tables::clicks(300));
+    let registry = repro::models::Registry::default();
+    let kinds: Vec<&str> =
+        registry.kinds().iter().map(|kind| kind.name).skip_while(|name| *name != "ffm").collect();
+    let models: String = kinds.iter().map(|kind| format!("{kind}.kind = '{kind}'\n")).collect();
+    sandbox.write("x.toml", format!("[data]\n{}[train]\nepochs = 2\n[models]\n{models}", crate::tables::LOG));
+    sandbox.succeed(&["run", "x.toml"]);
+    sandbox.write("new.csv", crate::tables::clicks(5));
+    for kind in kinds {
+        let lines = |command: &[&str]| {
+            sandbox.succeed(&[command, &["--model", kind]].concat()).stdout.lines().count()
+        };
+        assert_eq!(lines(&["predict", "results/x", "new.csv"]), 6, "{kind}");
+        assert!(
+            lines(&["explain", "results/x", "new.csv"]) > 50 && lines(&["export", "results/x"]) > 50,
+            "{kind}"
+        );
+    }
+}

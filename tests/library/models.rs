@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use repro::data::Task;
-use repro::train::{Engine, Metric, Predictor, Setup, Status};
+use repro::train::{Engine, Metric, Predictor, Setup, Status, Training};
 use serde_json::json;
 
 use crate::reference::Reference;
@@ -18,20 +18,25 @@ fn every_model_agrees_with_plain_loops_in_its_scores_and_gradients() {
         );
         let (data, reference) =
             (dataset(&rows, form, 4, task), Reference { kind, settings: &settings, fields: 4, k: 5 });
-        let mut expected = None;
-        for engine in ENGINES {
-            let (mut training, what) =
-                (begin(&data, kind, &settings, engine), format!("{kind} {own} {form:?} {engine:?}"));
-            scramble(&mut training, 0, 5);
-            let before = values(&training, 0);
-            assert_close(&scores(&training, &data)[0], &reference.scores(&before, &rows, false), 1e-5, &what);
+        // Singly under both engines, and then in a stack with as many trials as there are rows.
+        for (engine, count) in [(ENGINES[0], 1), (ENGINES[1], 1), (ENGINES[1], rows.len())] {
+            let setups = vec![Setup { kind, settings: &settings, seed: 1 }; count];
+            let mut training = Training::new(&REGISTRY, &data, &setups, &[], engine).unwrap();
+            let (what, trial) = (format!("{kind} {own} {form:?} {engine:?} × {count}"), count / 2);
+            (0..count).for_each(|trial| scramble(&mut training, trial, 5 + trial as u64));
+            let before = values(&training, trial);
+            assert_close(
+                &scores(&training, &data)[trial],
+                &reference.scores(&before, &rows, false),
+                1e-5,
+                &what,
+            );
 
             training.steps(1);
-            let expected = expected.get_or_insert_with(|| reference.gradients(&before, &rows, &data));
-            for (name, after) in values(&training, 0)
-                .iter()
-                .filter(|(name, _)| !name.ends_with(".mean") && !name.ends_with(".variance"))
-            {
+            let expected = reference.gradients(&before, &rows, &data);
+            let is_learned =
+                |(name, _): &(&String, _)| !name.ends_with(".mean") && !name.ends_with(".variance");
+            for (name, after) in values(&training, trial).iter().filter(is_learned) {
                 let gradient: Vec<f64> =
                     before[name].iter().zip(after).map(|(before, after)| before - after).collect();
                 assert_close(&gradient, &expected[name], 1e-5, &format!("{what}: gradient of {name}"));
@@ -161,7 +166,10 @@ fn every_model_trains_on_a_single_column_or_says_why_not() {
             Setup { kind, settings: &settings, seed: 1 },
             Engine::Kernels,
         ) {
-            Err(error) => assert!(kind == "pnn" && error.to_string().contains("two columns")),
+            Err(error) => assert!(
+                ["two columns", "`f2` is no column"].iter().any(|cause| error.to_string().contains(cause)),
+                "{error}"
+            ),
             Ok(_) => assert_eq!(
                 complete(begin(&data, kind, &settings, Engine::Kernels))[0].outcome.status,
                 Status::Ok,

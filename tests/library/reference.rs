@@ -8,7 +8,7 @@ use crate::support::{Row, Values};
 
 const NORM_EPSILON: f64 = 1e-3;
 
-type Matrix = Vec<Vec<f64>>;
+pub type Matrix = Vec<Vec<f64>>;
 
 pub struct Reference<'a> {
     pub kind: &'a str,
@@ -17,19 +17,19 @@ pub struct Reference<'a> {
     pub k: usize,
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// `matrix` is `[inputs, outputs]`.
-fn times(vector: &[f64], matrix: &[f64]) -> Vec<f64> {
+pub fn times(vector: &[f64], matrix: &[f64]) -> Vec<f64> {
     let outputs = matrix.len() / vector.len();
     (0..outputs)
         .map(|output| (0..vector.len()).map(|input| vector[input] * matrix[input * outputs + output]).sum())
         .collect()
 }
 
-fn normalise(values: &Values, name: &str, batch: &mut Matrix, is_training: bool) {
+pub fn normalise(values: &Values, name: &str, batch: &mut Matrix, is_training: bool) {
     let part = |part: &str, column: usize| values[&format!("{name}.{part}")][column];
     for column in 0..batch[0].len() {
         let (mut mean, mut variance) = (part("mean", column), part("variance", column));
@@ -45,7 +45,7 @@ fn normalise(values: &Values, name: &str, batch: &mut Matrix, is_training: bool)
 }
 
 impl Reference<'_> {
-    fn text(&self, key: &str) -> &str {
+    pub fn text(&self, key: &str) -> &str {
         self.settings.get(key).and_then(|value| value.as_str()).unwrap_or_default()
     }
 
@@ -90,7 +90,7 @@ impl Reference<'_> {
         (0..self.k).map(|d| pairs.iter().zip(&weights).map(|(pair, weight)| weight * pair[d]).sum()).collect()
     }
 
-    fn by_field(&self, table: &[f64], width: usize, row: &Row) -> Matrix {
+    pub fn by_field(&self, table: &[f64], width: usize, row: &Row) -> Matrix {
         let mut fields = vec![vec![0.0; width]; self.fields];
         for &(field, feature, x) in row {
             for d in 0..width {
@@ -121,7 +121,14 @@ impl Reference<'_> {
         input
     }
 
-    fn mlp(&self, values: &Values, rows: &[Row], mut batch: Matrix, is_training: bool) -> Vec<f64> {
+    pub fn mlp(&self, values: &Values, rows: &[Row], batch: Matrix, is_training: bool) -> Vec<f64> {
+        self.hidden(values, rows, batch, is_training)
+            .iter()
+            .map(|row| dot(row, &values["projection"]))
+            .collect()
+    }
+
+    pub fn hidden(&self, values: &Values, rows: &[Row], mut batch: Matrix, is_training: bool) -> Matrix {
         for depth in (0..).take_while(|depth| values.contains_key(&format!("hidden{depth}.weights"))) {
             batch = batch.iter().map(|row| times(row, &values[&format!("hidden{depth}.weights")])).collect();
             if let (0, Some(theta)) = (depth, values.get("product.theta")) {
@@ -154,7 +161,7 @@ impl Reference<'_> {
                 };
             }
         }
-        batch.iter().map(|row| dot(row, &values["projection"])).collect()
+        batch
     }
 
     pub fn scores(&self, values: &Values, rows: &[Row], is_training: bool) -> Vec<f64> {
@@ -182,7 +189,8 @@ impl Reference<'_> {
             "nfm" | "afm" => vec![linear(), self.mlp(values, rows, pooled(), is_training)],
             "deepfm" => vec![linear(), fm(), deep()],
             "wide_deep" => vec![linear(), deep()],
-            _ => vec![deep()],
+            "fnn" | "pnn" | "dnn" => vec![deep()],
+            _ => vec![self.successor(values, rows, is_training)],
         };
         let bias = values[if self.kind == "fnn" { "output.bias" } else { "bias" }][0];
         (0..rows.len()).map(|row| bias + parts.iter().map(|part| part[row]).sum::<f64>()).collect()

@@ -51,6 +51,43 @@ pub fn variants() -> Vec<(&'static str, Value)> {
         ("deepfm", json!({"hidden": [7, 3]})),
         ("dnn", json!({"hidden": [7], "activation": "identity"})),
         ("wide_deep", json!({"hidden": [7], "batch_norm": true})),
+        ("ffm", json!({})),
+        ("fwfm", json!({})),
+        ("fwfm", json!({"linear_term": "feature_vectors"})),
+        ("fwfm", json!({"linear_term": "field_vectors"})),
+        ("fmfm", json!({})),
+        ("fmfm", json!({"diagonal": true})),
+        ("hofm", json!({"order": 4})),
+        ("hofm", json!({"order": 3, "shared_embeddings": true})),
+        ("deep_crossing", json!({"hidden": [7, 3]})),
+        ("deep_crossing", json!({"hidden": [7], "batch_norm": true})),
+        ("dcn", json!({"hidden": [7], "batch_norm": true})),
+        ("dcn", json!({"hidden": [], "cross_layers": 2})),
+        ("dcnv2", json!({"hidden": [7], "cross_layers": 2})),
+        (
+            "dcnv2",
+            json!({"hidden": [7], "cross_layers": 2, "stacked": true, "low_rank": true, "experts": 3, "rank": 2}),
+        ),
+        ("xdeepfm", json!({"hidden": [7], "feature_maps": [3]})),
+        ("xdeepfm", json!({"hidden": [], "feature_maps": [3, 2]})),
+        ("autoint", json!({"hidden": [], "attention_size": 6, "heads": 2})),
+        (
+            "autoint",
+            json!({"hidden": [7], "attention_size": 6, "heads": 3, "scaled_attention": true, "layer_norm": true}),
+        ),
+        ("fibinet", json!({"hidden": [7]})),
+        ("fibinet", json!({"hidden": [7], "bilinear": "field", "reduction": 1})),
+        ("fibinet", json!({"hidden": [7], "bilinear": "all", "batch_norm": true})),
+        ("masknet", json!({"hidden": [7], "blocks": [6, 5], "mask_ratio": 0.5, "embedding_norm": true})),
+        ("masknet", json!({"blocks": [8, 6], "mask_ratio": 0.5, "serial": true, "layer_norm": false})),
+        ("finalmlp", json!({"hidden": [6], "second_hidden": [4], "gate_size": 3, "heads": 2})),
+        (
+            "finalmlp",
+            json!({
+                "hidden": [6], "second_hidden": [3], "gate_size": 3, "heads": 3, "batch_norm": true,
+                "first_context": ["f0"], "second_context": ["f2", "f1"],
+            }),
+        ),
     ]
 }
 
