@@ -54,15 +54,28 @@ fn with_the_published_settings_each_has_the_published_number_of_parameters() {
 /// A user's kind under a built-in name. `form` picks what it does.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Own<const IS_FIRST: bool> {
+struct Own {
     form: String,
     noise: f64,
     /// Despite its name, a constant of the graph.
     scale_l2: f64,
 }
 
-impl<const IS_FIRST: bool> Kind for Own<IS_FIRST> {
-    const NAME: &str = if IS_FIRST { "fm" } else { "fwfm" };
+/// The same, under the name of a kind that format 1 did not have.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Later(Own);
+
+impl Kind for Later {
+    const NAME: &str = "fwfm";
+
+    fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
+        self.0.build(builder)
+    }
+}
+
+impl Kind for Own {
+    const NAME: &str = "fm";
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let fields = Fields::new(builder, Size(4))?;
@@ -88,7 +101,7 @@ impl<const IS_FIRST: bool> Kind for Own<IS_FIRST> {
 
 #[test]
 fn shapes_that_do_not_fit_refuse_the_trial_and_are_named() {
-    let (registry, data) = (Registry::default().with::<Own<true>>(), one_hot(10, Task::Binary));
+    let (registry, data) = (Registry::default().with::<Own>(), one_hot(10, Task::Binary));
     let cases = [
         ("narrow", "[1, 12] and [5, 128]"),
         ("broadcast", "[12] and [3, 4]"),
@@ -105,7 +118,7 @@ fn shapes_that_do_not_fit_refuse_the_trial_and_are_named() {
 
 #[test]
 fn trials_stack_when_their_graphs_agree_whatever_their_keys_are_called() {
-    let (registry, data) = (Registry::default().with::<Own<false>>(), one_hot(10, Task::Binary));
+    let (registry, data) = (Registry::default().with::<Later>(), one_hot(10, Task::Binary));
     let key = |own| {
         Setup { kind: "fwfm", settings: &settings(&[&own]), seed: 1 }
             .stack_key(&registry, &data.schema)
@@ -119,7 +132,7 @@ fn trials_stack_when_their_graphs_agree_whatever_their_keys_are_called() {
 
 #[test]
 fn a_users_kind_may_take_a_built_in_name_and_is_never_taken_for_it() {
-    let registry = Registry::default().with::<Own<true>>().with::<Own<false>>();
+    let registry = Registry::default().with::<Own>().with::<Later>();
     for name in ["fm", "fwfm"] {
         let (own, built_in) = (registry.get(name).unwrap(), REGISTRY.get(name).unwrap());
         assert!(own.defaults.contains_key("form") && REGISTRY.identified(&own.identity).is_err());
