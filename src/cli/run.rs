@@ -156,7 +156,7 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
     if experiment.request.data.name.is_none() {
         note(&report::terminal::table(&super::data::summary_table(summary)));
     }
-    let vectors = experiment.vectors(&prepared, &note)?;
+    let vectors = experiment.vectors(registry, &prepared, &note)?;
     let mut run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
     folder.stored_run()?;
     folder.require_apart_from(&prepared.sources)?;

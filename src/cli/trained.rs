@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
 
@@ -56,6 +56,8 @@ impl ModelArguments {
     /// It fails early if the output would replace `rows` or another file of value.
     pub fn load(&self, rows: Option<&RowArguments>, needs_embeddings: bool) -> Result<Trained> {
         let results = Results::load(&self.folder)?;
+        let records = results.folder.records();
+        ensure!(records.is_dir(), "{} is missing; copy the whole results folder", records.display());
         let inputs = rows.map(|rows| rows.request()?.files()).transpose()?;
         self.output.check(&inputs.unwrap_or_default(), &results)?;
         if let Some(record) = results.lost.first() {

@@ -89,7 +89,7 @@ impl Experiment {
         let mut refused = None;
         for trial in trials() {
             let problem = match self
-                .check_links(trial, data)
+                .check_links(registry, trial, data)
                 .and_then(|()| footprint(registry, data, trial.setup(), engine))
             {
                 Err(error) => format!("{} cannot run: {error:#}", trial.kind),
@@ -109,7 +109,7 @@ impl Experiment {
     }
 
     /// Fails if a trial does not fit its halving or its start.
-    fn check_links(&self, trial: &PlannedTrial, data: &Dataset) -> Result<()> {
+    fn check_links(&self, registry: &Registry, trial: &PlannedTrial, data: &Dataset) -> Result<()> {
         let own = TrainSettings::resolve(&trial.settings)?;
         if let Some(rung) = trial.halving.as_ref().and_then(|halving| halving.rungs.first()) {
             let steps = rung * (data.train.len() / own.batch_size.0).max(1);
@@ -126,6 +126,15 @@ impl Experiment {
                 "it starts from `{}`, which predicts in another unit; give both the same scale_labels",
                 start.model
             );
+            let width =
+                |trial: &PlannedTrial| trial.setup().embedding_width(registry, &data.schema).ok().flatten();
+            if let (Some(own), Some(given)) = (width(trial), width(start)) {
+                ensure!(
+                    own == given,
+                    "it has {own} numbers for each feature, and its start `{}` has {given}; set pretrain = false",
+                    start.model
+                );
+            }
         }
         Ok(())
     }

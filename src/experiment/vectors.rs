@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::source::Source;
 use super::{Experiment, PlannedTrial};
 use crate::data::{self, Encoder, Prepared};
+use crate::models::Registry;
 use crate::train::Weights;
 
 /// The key that names the file.
@@ -52,7 +53,12 @@ impl Experiment {
     }
 
     /// Each file of vectors, by its checksum, as weights for this data's features.
-    pub fn vectors(&self, prepared: &Prepared, notify: &dyn Fn(&str)) -> Result<HashMap<&str, Weights>> {
+    pub fn vectors(
+        &self,
+        registry: &Registry,
+        prepared: &Prepared,
+        notify: &dyn Fn(&str),
+    ) -> Result<HashMap<&str, Weights>> {
         let (schema, mut all) = (&prepared.dataset.schema, HashMap::new());
         for trial in &self.trials {
             let (Some(name), Some(checksum)) = (trial.vectors_path(), trial.vectors()) else { continue };
@@ -64,10 +70,15 @@ impl Experiment {
                 ));
                 all.insert(checksum, Weights::of_embeddings(schema, &vectors.values));
             }
-            let size = all[checksum].tensors[EMBEDDINGS].size()[1];
-            if trial.settings["embedding_size"] != size {
-                let message =
-                    format!("the vectors in {name} have {size} numbers; set embedding_size = {size}");
+            let size = all[checksum].tensors[EMBEDDINGS].size()[1] as usize;
+            if let Some(width) =
+                trial.setup().embedding_width(registry, schema)?.filter(|&width| width != size)
+            {
+                let remedy = match trial.settings["embedding_size"] == width {
+                    true => format!("set embedding_size = {size}"),
+                    false => format!("this model has {width} for each feature"),
+                };
+                let message = format!("the vectors in {name} have {size} numbers; {remedy}");
                 mistake(&self.source, trial, message);
             }
         }

@@ -73,6 +73,15 @@ impl Affine {
         }
     }
 
+    /// With a bias that starts at 0 under every protocol.
+    pub fn from_zero(builder: &mut Builder, name: &str, shape: [usize; 2]) -> Self {
+        let mut scope = builder.scope(name);
+        Self {
+            weights: scope.weights("weights", Group::Network, shape),
+            bias: scope.offsets("bias", shape[1], 0.0),
+        }
+    }
+
     pub fn forward(&self, pass: &Pass, input: &Value) -> Value {
         self.activated(pass, input, Activation::Identity)
     }

@@ -26,7 +26,9 @@ impl Kind for XDeepFm {
         let (n, k) = (fields.count, self.deep.embedding_size.0);
         ensure!(!self.feature_maps.is_empty(), "`feature_maps` needs a layer");
         let maps = self.feature_maps.iter().map(|size| size.0).collect_vec();
-        let layer = |(depth, (before, own))| Affine::new(builder, &format!("cin{depth}"), [n * before, own]);
+        // A map's bias enters the score k times, so a random one would start far from the base rate.
+        let layer =
+            |(depth, (before, own))| Affine::from_zero(builder, &format!("cin{depth}"), [n * before, own]);
         let layers = [n].iter().chain(&maps).copied().tuple_windows().enumerate().map(layer).collect_vec();
         let projection = builder.weights("cin.projection", Group::Network, [maps.iter().sum(), 1]);
         let (linear, mlp) = (Linear::new(builder), Mlp::optional(builder, fields.width, &self.deep.mlp));

@@ -39,6 +39,12 @@ impl Folder {
         self.root.join("records")
     }
 
+    /// Where the last run on the data with this fingerprint is set aside.
+    pub(super) fn earlier(&self, fingerprint: &str) -> Self {
+        let name: String = fingerprint.chars().filter(char::is_ascii_hexdigit).take(8).collect();
+        Self::new(&self.root.join("earlier").join(name))
+    }
+
     pub(super) fn trial_file(&self, id: &str, extension: &str) -> PathBuf {
         self.records().join(format!("{id}.{extension}"))
     }

@@ -62,8 +62,7 @@ impl Folder {
     }
 
     fn set_aside(&self, mut run: Run) -> Result<PathBuf> {
-        let name: String = run.data_fingerprint.chars().filter(char::is_ascii_hexdigit).take(8).collect();
-        let aside = Folder::new(&self.root().join("earlier").join(name));
+        let aside = self.earlier(&run.data_fingerprint);
         let up = Path::new("../..");
         run.inputs.iter_mut().for_each(|input| *input = up.join(&input).to_string_lossy().into_owned());
         aside.write("run.json", &run.to_json()?)?;

@@ -6,7 +6,7 @@ use std::fs;
 use itertools::Itertools;
 
 use super::selection::{Point, best_point, points};
-use super::{Ledger, Record, State, Trial};
+use super::{Ledger, Record, Run, State, Trial};
 use crate::files::{PARTIAL_PREFIX, Versioned};
 use crate::train::Weights;
 
@@ -71,10 +71,8 @@ impl Ledger<'_> {
         record.is_ok_and(|record| record.data.as_ref() == Some(&self.run.data_fingerprint))
     }
 
-    /// Removes the weights, checkpoints and scores that nothing needs any more. Those of trials that are
-    /// not in the plan, and half-written files, go only when `is_idle` and the whole plan is done.
-    /// What was trained on other data always stays.
-    pub fn tidy(&self, is_idle: bool) {
+    /// The trials whose weights are needed, and those whose scores are.
+    fn needed(&self) -> (HashSet<&str>, HashSet<&str>) {
         let (mut weights, mut scores) = (HashSet::new(), HashSet::new());
         for places in &self.models {
             let (best, open) = self.contenders(places);
@@ -90,6 +88,17 @@ impl Ledger<'_> {
         }
         let followers = (0..self.trials.len()).unique_by(|&place| &self.run.trials[place].starts);
         weights.extend(followers.filter_map(|place| id_of(self.best_start(place)?)));
+        (weights, scores)
+    }
+
+    /// Removes the weights, checkpoints and scores that nothing needs any more. Those of trials that are
+    /// not in the plan, and half-written files, go only when `is_idle` and the whole plan is done.
+    /// What was trained on other data always stays, and so does what a run that was set aside needs.
+    pub fn tidy(&self, is_idle: bool) {
+        let earlier = Run::load(&self.folder.earlier(&self.run.data_fingerprint).run_file()).ok();
+        let earlier = earlier.as_ref().and_then(|run| Ledger::for_reading(self.folder, run).ok());
+        let (mut weights, scores) = self.needed();
+        weights.extend(earlier.iter().flat_map(|ledger| ledger.needed().0));
         let ids = |is_done: bool| -> HashSet<&str> {
             let all = self
                 .identities

@@ -67,6 +67,12 @@ impl Setup<'_> {
         Ok(Built { model, graph, blueprint, settings, keys })
     }
 
+    /// How many numbers a feature has in the table `embeddings`. In FFM that is not the embedding size.
+    pub fn embedding_width(&self, registry: &Registry, schema: &Schema) -> Result<Option<usize>> {
+        let parameters = self.build(registry, schema)?.blueprint.parameters;
+        Ok(parameters.iter().find(|own| own.name == "embeddings").map(|own| own.shape[1]))
+    }
+
     /// Equal for trials that can share a stack: their graphs and parameters agree, and so does how they train.
     pub fn stack_key(&self, registry: &Registry, schema: &Schema) -> Result<Checksum> {
         Ok(self.build(registry, schema)?.stack_key())

@@ -62,6 +62,7 @@ fn compare_on_another_file_or_label_gets_a_folder_of_its_own() {
     let first = snapshot(&sandbox.path("results/shop"));
     assert_mentions(&compare("shop.fr.csv", "click"), &["results/shop-fr/report.html"]);
     assert_mentions(&compare("shop.fr.csv", "buy"), &["results/shop-fr-buy/report.html"]);
+    sandbox.succeed(&["compare", "shop.de.csv", "--label", "click", "--dry-run"]);
     assert!(snapshot(&sandbox.path("results/shop")) == first);
     assert_mentions(&compare("shop.de.csv", "click"), &["results/shop/report.html"]);
 }
@@ -79,6 +80,9 @@ fn models_of_a_folders_earlier_data_still_predict() {
     assert_eq!(sandbox.succeed(&["predict", aside, "new.csv"]).stdout, before);
     assert_ne!(sandbox.predict("new.csv").stdout, before);
     sandbox.succeed(&["report", aside]);
+    sandbox.write("log.csv", clicks(300));
+    sandbox.succeed(&["run", "x.toml", "--set", "models.fm.epochs=1"]);
+    assert_eq!(sandbox.succeed(&["predict", aside, "new.csv"]).stdout, before);
 }
 
 #[test]

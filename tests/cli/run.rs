@@ -258,3 +258,17 @@ fn the_later_kinds_take_numbers_and_lists_and_can_be_used() {
         );
     }
 }
+
+#[test]
+fn ffm_starts_from_its_own_export_and_is_refused_an_fm_start_before_any_training() {
+    let sandbox = Sandbox::with_rows(300);
+    sandbox.experiment("[models.ffm]\nkind = 'ffm'\nepochs = 1\n");
+    assert_mentions(
+        &sandbox.fail(&["run", "x.toml", "--set", "models.ffm.pretrain=true"]),
+        &["pretrain = false"],
+    );
+    assert!(!sandbox.path("results").exists());
+    sandbox.succeed(&["run", "x.toml"]);
+    sandbox.succeed(&["export", "results/x", "-o", "vectors.csv"]);
+    sandbox.succeed(&["run", "x.toml", "--set", "models.ffm.embeddings=vectors.csv"]);
+}

@@ -4,6 +4,7 @@ mod naming;
 mod recipe;
 mod render;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -82,9 +83,18 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     let pending: Vec<String> = options.set.iter().filter(is_pending).cloned().collect();
     let source = Source::parse(&file, render::toml(&to_settings(&draft)), &pending)?;
     let experiment = Experiment::new(source, registry, options.data_dir.clone())?;
-    folder.write(&file_name, render::sealed(&render::toml(&experiment.source.root)).as_bytes())?;
-
+    let text = render::sealed(&render::toml(&experiment.source.root));
     let options = RunOptions { out: Some(folder.root().to_owned()), set: Vec::new(), ..options.clone() };
+    if options.dry_run && folder.run_file().exists() {
+        // The folder's own file says how its results were made.
+        let mut draft = tempfile::NamedTempFile::new()?;
+        draft.write_all(text.as_bytes())?;
+        return run::execute(
+            registry,
+            &RunArguments { file: draft.path().into(), only: None, check: false, options },
+        );
+    }
+    folder.write(&file_name, text.as_bytes())?;
     let status =
         run::execute(registry, &RunArguments { file: file.clone(), only: None, check: false, options })?;
     remarks.iter().for_each(|remark| super::show(&plain(remark)));
