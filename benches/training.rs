@@ -20,7 +20,13 @@ const FIELD_SIZES: [u32; 10] = [957, 4082, 7, 7, 2, 3, 2, 9, 80, 233];
 fn dataset(sizes: [u32; 10], count: usize) -> Dataset {
     let range = |field: usize| sizes[..field].iter().sum()..sizes[..=field].iter().sum();
     let fields: Vec<Field> = (0..10)
-        .map(|field| Field { name: field.to_string(), features: range(field), linear: true, embedded: true })
+        .map(|field| Field {
+            name: field.to_string(),
+            features: range(field),
+            role: Default::default(),
+            linear: true,
+            embedded: true,
+        })
         .collect();
     let rows = |count: usize| {
         let mut random = stream(1, "rows");

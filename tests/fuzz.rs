@@ -95,7 +95,7 @@ fn use_results(folder: &Path, with_report: bool) -> Result<()> {
     if with_report {
         repro::report::write(&results)?;
     }
-    let encoder = results.encoder()?;
+    let encoder = results.encoder(0)?;
     let encoded = encoder.encode(&serde_json::from_value(json!({ "path": folder.join("new.csv") }))?)?;
     encoder.slots().for_each(drop);
     for trial in &results.trials {

@@ -1,8 +1,8 @@
 //! Bi-Interaction pooling, five ways. The backward pass is that of ½ Σ (sum of a row's pooled vector)².
 
 use repro::ops::{
-    Batch, Blueprint, Declaration, Gradients, Graph, Group, Init, Input, Loss, Pass, Rates, Reduction, Role,
-    Store,
+    Batch, Blueprint, Declaration, Entry, Gradients, Graph, Group, Init, Input, Loss, Pass, Rates, Reduction,
+    Role, Store,
 };
 use repro::optim::{Rule, Treatment, Updater};
 use tch::{Device, Kind, Tensor};
@@ -62,7 +62,13 @@ impl Case {
         });
         let store = Store::new(&[(&blueprint, 1)], Device::Cpu);
         for row in 0..rows {
-            batch.embedded.push((0..n).map(|at| ((row * n + at) as u32, 1.0, 0, at as u16)));
+            let entry = |at| Entry {
+                feature: (row * n + at) as u32,
+                value: 1.0,
+                position: at as u16,
+                ..Entry::default()
+            };
+            batch.embedded.push_present((0..n).map(entry));
         }
         (batch.labels, batch.weights) = (vec![0.0; rows], vec![1.0; rows]);
         batch.number_features((rows * n) as u32);

@@ -9,12 +9,12 @@ use itertools::Itertools;
 
 use super::run::{RunArguments, conclude, save_run, train};
 use super::{note, show};
-use crate::data::{self, Dataset, Schema, Summary, Task};
+use crate::data::{self, Prepared, Schema, Summary, Task};
 use crate::experiment::{Experiment, PlannedTrial, with_prerequisites};
 use crate::files::Versioned;
 use crate::models::Registry;
 use crate::sweep::slurm::{self, Queueing, Submission};
-use crate::sweep::{Access, Ending, Folder, Ledger, Run, State};
+use crate::sweep::{Access, Ending, FoldData, Folder, Ledger, Run, State, Sweep, Workers};
 use crate::train::footprint;
 
 fn submission(
@@ -80,10 +80,22 @@ pub fn preview(
         label_mean: 0.0,
     };
     let last = Run::load(&folder.run_file()).ok();
-    let (schema, data, fingerprint) = last.map_or((unread, Summary::default(), String::new()), |run| {
-        (run.schema, run.data, run.data_fingerprint)
-    });
-    let run = super::run::describe_run(experiment, arguments, (&schema, &data, &fingerprint));
+    let (schema, data, fingerprint, mut later_folds) = last
+        .map_or((unread, Summary::default(), String::new(), Vec::new()), |run| {
+            (run.schema, run.data, run.data_fingerprint, run.later_folds)
+        });
+    let unread_fold = |fold: usize| FoldData {
+        schema: schema.clone(),
+        rows: data.rows,
+        fingerprint: fold.to_string(),
+        test_rows: Default::default(),
+    };
+    later_folds.extend((later_folds.len()..experiment.request.data.fold_count() - 1).map(unread_fold));
+    let machine = arguments.options.machine();
+    let run = Run {
+        later_folds,
+        ..super::run::describe_first_fold(experiment, &machine, (&schema, &data, &fingerprint))
+    };
     let ledger = Ledger::new(folder, &run, vec![true; wanted.len()]);
     let queueing = queueing(arguments, slurm::array_limit().unwrap_or(slurm::USUAL_ARRAY_LIMIT))?;
     let options = shlex::try_join(queueing.options.iter().map(String::as_str))?;
@@ -102,7 +114,7 @@ pub fn preview(
 
 pub fn submit(
     registry: &Registry,
-    data: &Dataset,
+    data: &[Prepared],
     experiment: &Experiment,
     arguments: &RunArguments,
     ledger: &Ledger,
@@ -117,6 +129,10 @@ pub fn submit(
     let engine = arguments.options.machine().engine();
     // A repeat's settings are not known yet.
     let estimate = |plan: &PlannedTrial| {
+        if plan.is_ensemble() {
+            return 0.0;
+        }
+        let data = &data[plan.fold].dataset;
         let size = footprint(registry, data, plan.setup(), engine).ok().filter(|_| plan.best_of.is_empty());
         size.map_or(f64::from(u32::MAX), |size| size.seconds(data.train.len()))
     };
@@ -135,25 +151,32 @@ pub fn submit(
 /// Trains a task's trials as far as they can go, or writes the report. A requeued job may do either twice.
 pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<ExitCode> {
     let Submission { results, run, request, machine, wanted, check, stages } = Submission::load(path)?;
-    let (folder, prepared) = (Folder::new(&results), data::prepare(&request, &note)?);
+    let (folder, data) = (Folder::new(&results), data::prepare_folds(&request, &note)?);
     ensure!(
-        prepared.dataset.fingerprint == run.data_fingerprint,
+        data.iter().map(|fold| &fold.dataset.fingerprint).eq(run.folds().map(|fold| fold.fingerprint)),
         "the data has changed since the jobs were submitted; submit them again"
     );
+    let train_own = |ledger: &mut Ledger, wanted: &[bool], access| {
+        train(
+            &Sweep { registry, data: &data, machine: &machine, wanted, access },
+            ledger,
+            &mut Workers::default(),
+        )
+    };
     let mut own = vec![false; run.trials.len()];
     let Some(task) = task else {
         let _lock = wait_for_lock(&folder, Access::Exclusive)?;
         save_run(&folder, &run)?;
         // Nothing new is trained here; only best weights that an earlier plan removed are made again.
         let mut ledger = Ledger::new(&folder, &run, vec![true; own.len()]);
-        let ending = train(registry, &prepared, &machine, &mut ledger, &own, Access::Exclusive)?;
+        let ending = train_own(&mut ledger, &own, Access::Exclusive)?;
         return conclude(&folder, &wanted, ending, check);
     };
     let places = stages.iter().flatten().nth(task).context("there is no such task")?;
     places.iter().for_each(|&place| own[place] = true);
     let _lock = wait_for_lock(&folder, Access::Shared)?;
     let mut ledger = Ledger::new(&folder, &run, with_prerequisites(&run.trials, own.clone()));
-    let ending = train(registry, &prepared, &machine, &mut ledger, &own, Access::Shared)?;
+    let ending = train_own(&mut ledger, &own, Access::Shared)?;
     if ending == Ending::Interrupted {
         return Ok(ExitCode::from(130));
     }

@@ -10,7 +10,9 @@ mod models;
 mod output;
 mod predict;
 mod progress;
+mod refit;
 mod report;
+mod rows;
 #[doc(hidden)]
 pub mod run;
 mod signals;
@@ -40,6 +42,7 @@ enum Command {
     Report(report::ReportArguments),
     Compare(compare::CompareArguments),
     Predict(predict::PredictArguments),
+    Refit(refit::RefitArguments),
     Explain(explain::ExplainArguments),
     Export(export::ExportArguments),
     Data(data::DataArguments),
@@ -78,6 +81,7 @@ fn execute(registry: &Registry, command: Command) -> anyhow::Result<ExitCode> {
         Command::SlurmTask { submission, task } => return cluster::work(registry, &submission, task),
         Command::Report(arguments) => report::execute(&arguments)?,
         Command::Predict(arguments) => predict::execute(registry, &arguments)?,
+        Command::Refit(arguments) => refit::execute(registry, &arguments)?,
         Command::Explain(arguments) => explain::execute(registry, &arguments)?,
         Command::Export(arguments) => export::execute(&arguments)?,
         Command::Data(arguments) => data::execute(&arguments)?,

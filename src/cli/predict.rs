@@ -1,44 +1,82 @@
 //! `repro predict`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
+use polars::prelude::{NamedFrom, Series};
 
 use super::note;
-use super::trained::{ModelArguments, RowArguments};
+use super::output::Output;
+use super::rows::{RowArguments, remark_on};
+use super::trained::{ModelArguments, Need};
+use crate::data::Request;
 use crate::models::Registry;
 use crate::report::text::counted;
+use crate::train::blend::add_scores;
 use crate::train::metrics::{Targets, prediction};
 
 /// Score new rows with a trained model
 ///
-/// Writes CSV with a `prediction` column, in the input's row order. For a binary task it is a probability.
+/// Writes a `prediction` column, in the input's row order. For a binary task it is a probability.
 #[derive(Args, Debug)]
-#[command(after_help = "Example:\n  repro predict results/clicks new.csv --output scores.csv")]
+#[command(after_help = "Examples:\n  repro predict results/clicks new.csv --output scores.csv\n  \
+                        repro predict results/clicks new.csv --keep user,item --name chance -o scores.parquet")]
 pub struct PredictArguments {
     #[command(flatten)]
     model: ModelArguments,
     #[command(flatten)]
     rows: RowArguments,
+    /// Columns of DATA to write in front of the prediction
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// What to call the prediction's column
+    #[arg(long, value_name = "COLUMN", default_value = "prediction", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+    #[command(flatten)]
+    output: Output,
 }
 
 pub fn execute(registry: &Registry, arguments: &PredictArguments) -> Result<()> {
-    let trained = arguments.model.load(Some(&arguments.rows), false)?;
-    let encoded = trained.encode(&arguments.rows)?;
-    let scores = trained.predictor(registry)?.scores(&encoded.rows);
+    arguments.rows.with_request(|request| predict(registry, arguments, request))
+}
+
+fn predict(registry: &Registry, arguments: &PredictArguments, request: &Request) -> Result<()> {
+    let results = arguments.model.results()?;
+    arguments.output.check(&request.files()?, &results)?;
+    let model = arguments.model.choose(&results, Need::Scores)?;
+    let (mut columns, mut scores, mut first) = (Vec::new(), Vec::new(), None);
+    for fold in model.folds() {
+        let (encoder, blend) = (results.encoder(fold)?, model.blend(registry, fold)?);
+        if first.is_none() && !arguments.keep.is_empty() {
+            columns = encoder.read_columns(&request.data, &arguments.keep)?;
+            require_distinct_names(&columns, &arguments.name)?;
+        }
+        let encoded = encoder.encode(&request.data)?;
+        add_scores(&mut scores, &blend.scores(&encoded.rows), 1.0, None);
+        first.get_or_insert_with(|| {
+            remark_on(&encoded);
+            encoded
+        });
+    }
     if let Some(row) = scores.iter().position(|score| !score.is_finite()) {
         bail!("{}: the values of row {} are too large for the model to score", arguments.rows.data, row + 1);
     }
-    let (task, clip) = (trained.results.run.schema.task, trained.results.clip(&trained.plan));
-    arguments.model.output.write_csv(|csv| {
-        csv.write_record(["prediction"])?;
-        scores.iter().try_for_each(|&score| csv.serialize(prediction(task, score, clip)))
-    })?;
-    if encoded.is_labelled {
+    let (task, clip) = (results.run.schema.task, model.clip());
+    let predictions = scores.iter().map(|&score| prediction(task, score, clip)).collect_vec();
+    columns.push(Series::new(arguments.name.as_str().into(), predictions));
+    arguments.output.write_columns(columns)?;
+    if let Some(encoded) = first.filter(|encoded| encoded.is_labelled) {
         let metrics = Targets::of(&encoded.rows, task).evaluate(&scores, clip);
         let metrics =
             metrics.iter().map(|(metric, value)| format!("{} {value:.6}", metric.title())).join(", ");
         note(&format!("Against the labels of {}: {metrics}", counted(scores.len(), "row")));
     }
+    Ok(())
+}
+
+fn require_distinct_names(kept: &[Series], prediction: &str) -> Result<()> {
+    let names = kept.iter().map(|column| column.name().as_str()).chain([prediction]);
+    let twice = names.duplicates().join("`, `");
+    ensure!(twice.is_empty(), "two columns would be named `{twice}`; change --keep or --name");
     Ok(())
 }

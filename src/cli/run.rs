@@ -12,11 +12,12 @@ use super::progress::Progress;
 use super::report::present;
 use super::{cluster, note, show, signals};
 use crate::data::{self, Dataset, Prepared, Schema, Summary};
-
 use crate::experiment::{Experiment, PlannedTrial, shipped, show_value, with_prerequisites};
 use crate::models::Registry;
 use crate::report;
-use crate::sweep::{Access, Devices, Ending, Folder, Ledger, Machine, RUN_FILES, Results, Run, Sweep};
+use crate::sweep::{
+    Access, Devices, Ending, FoldData, Folder, Ledger, Machine, RUN_FILES, Results, Run, Sweep, Workers,
+};
 use crate::train::Status;
 
 /// Train an experiment file's trials, and write their report
@@ -84,7 +85,7 @@ pub struct RunOptions {
     pub max_running: Option<NonZeroUsize>,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|number: &f64| number.is_finite() && *number > 0.0)
@@ -149,35 +150,54 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
 
     // A cluster's nodes are not this machine, so their GPUs and memory cannot be checked here.
     let memory =
-        if options.slurm { machine.memory } else { machine.seats()?.iter().map(|seat| seat.memory).min() };
-    let prepared = data::prepare(&experiment.request, &note)?;
-    experiment.check(registry, &prepared.dataset, &wanted, machine.engine(), memory.unwrap_or(u64::MAX))?;
-    let Dataset { schema, summary, fingerprint, .. } = &prepared.dataset;
+        if options.slurm { machine.memory.unwrap_or(u64::MAX) } else { machine.memory_of_a_trial()? };
+    let data = data::prepare_folds(&experiment.request, &note)?;
+    experiment.check(registry, &data, &wanted, machine.engine(), memory)?;
     if experiment.request.data.name.is_none() {
-        note(&report::terminal::table(&super::data::summary_table(summary)));
+        note(&report::terminal::table(&super::data::summary_table(&data[0].dataset.summary)));
     }
-    let vectors = experiment.vectors(registry, &prepared, &note)?;
-    let mut run = describe_run(&experiment, arguments, (schema, summary, fingerprint));
-    folder.stored_run()?;
-    folder.require_apart_from(&prepared.sources)?;
-    folder.claim(&RUN_FILES)?;
+    experiment.vectors(registry, &data[0], &note)?;
+    let mut run = Run { only: arguments.only.clone(), ..describe_run(&experiment, &machine, &data) };
+    take_folder(&folder, &data[0].sources)?;
     if options.slurm && cluster::is_queued(&folder, &run, &wanted)? {
         return Ok(ExitCode::SUCCESS);
     }
     let _lock = folder.lock(Access::Exclusive)?;
-    run.test_rows = folder.keep_data(&prepared)?;
-    run.inputs = folder.paths_to(&[prepared.sources.clone(), experiment.files()].concat());
-    vectors
-        .into_iter()
-        .try_for_each(|(checksum, weights)| weights.save(&folder.vectors_file(checksum, schema)))?;
+    folder.keep_data(&data, &mut run)?;
+    run.inputs = folder.paths_to(&[data[0].sources.clone(), experiment.files()].concat());
+    save_vectors(registry, &experiment, &data, &folder)?;
     save_run(&folder, &run)?;
     let mut ledger = Ledger::new(&folder, &run, vec![true; wanted.len()]);
     ledger.retry_crashed();
     if options.slurm {
-        return cluster::submit(registry, &prepared.dataset, &experiment, arguments, &ledger, wanted);
+        return cluster::submit(registry, &data, &experiment, arguments, &ledger, wanted);
     }
-    let ending = train(registry, &prepared, &machine, &mut ledger, &wanted, Access::Exclusive)?;
+    let sweep =
+        Sweep { registry, data: &data, machine: &machine, wanted: &wanted, access: Access::Exclusive };
+    let ending = train(&sweep, &mut ledger, &mut Workers::default())?;
     conclude(&folder, &wanted, ending, arguments.check)
+}
+
+/// Fails if a run would harm a file in the folder, or one of its own `sources`.
+pub(super) fn take_folder(folder: &Folder, sources: &[PathBuf]) -> Result<()> {
+    folder.stored_run()?;
+    folder.require_apart_from(sources)?;
+    folder.claim(&RUN_FILES)
+}
+
+/// Stores the user's vectors where trials start from them.
+pub(super) fn save_vectors(
+    registry: &Registry,
+    experiment: &Experiment,
+    data: &[Prepared],
+    folder: &Folder,
+) -> Result<()> {
+    for fold in data {
+        for (checksum, weights) in experiment.vectors(registry, fold, &|_| {})? {
+            weights.save(&folder.vectors_file(checksum, &fold.dataset.schema))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn save_run(folder: &Folder, run: &Run) -> Result<()> {
@@ -190,24 +210,44 @@ pub(super) fn save_run(folder: &Folder, run: &Run) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn describe_run(
+/// The arguments that started this program.
+pub(super) fn command_line() -> Vec<String> {
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    std::iter::once("repro".to_owned()).chain(words).collect()
+}
+
+pub(super) fn describe_run(experiment: &Experiment, machine: &Machine, data: &[Prepared]) -> Run {
+    let describe_fold = |fold: &Prepared| FoldData {
+        schema: fold.dataset.schema.clone(),
+        rows: fold.dataset.summary.rows,
+        fingerprint: fold.dataset.fingerprint.clone(),
+        test_rows: Default::default(),
+    };
+    let Dataset { schema, summary, fingerprint, .. } = &data[0].dataset;
+    let later_folds = data[1..].iter().map(describe_fold).collect();
+    Run { later_folds, ..describe_first_fold(experiment, machine, (schema, summary, fingerprint)) }
+}
+
+pub(super) fn describe_first_fold(
     experiment: &Experiment,
-    arguments: &RunArguments,
+    machine: &Machine,
     (schema, data, fingerprint): (&Schema, &Summary, &str),
 ) -> Run {
-    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     Run {
         title: experiment.title.clone(),
-        command: std::iter::once("repro".to_owned()).chain(words).collect(),
+        command: command_line(),
         experiment: experiment.source.root.clone(),
-        only: arguments.only.clone(),
+        only: None,
         monitor: experiment.monitor(schema.task),
         schema: schema.clone(),
         data: data.clone(),
         data_fingerprint: fingerprint.to_owned(),
         test_rows: Default::default(),
+        later_folds: Vec::new(),
+        rotates_test: experiment.request.data.rotates_test(),
+        is_refit: false,
         inputs: Vec::new(),
-        environment: arguments.options.machine().environment(),
+        environment: machine.environment(),
         trials: experiment.trials.clone(),
     }
 }
@@ -219,7 +259,9 @@ fn describe_plan(trials: &[&PlannedTrial]) -> String {
         let own = own.collect_vec();
         let seeds = own.iter().map(|trial| trial.seed).unique().join(", ");
         let limit = own.iter().map(|trial| trial.epochs()).max().unwrap_or(0);
-        let work = if own[0].best_of.is_empty() {
+        let work = if !own[0].is_trained() {
+            "no training".into()
+        } else if own[0].best_of.is_empty() {
             format!("at most {limit} epochs")
         } else {
             "a sweep's best point".into()
@@ -238,19 +280,9 @@ fn describe_plan(trials: &[&PlannedTrial]) -> String {
     lines.join("\n")
 }
 
-pub(super) fn train(
-    registry: &Registry,
-    data: &Prepared,
-    machine: &Machine,
-    ledger: &mut Ledger,
-    wanted: &[bool],
-    access: Access,
-) -> Result<Ending> {
-    let (sweep, mut progress) = (
-        Sweep { registry, data, machine, wanted, access, stop: signals::watch()? },
-        Progress::new(ledger.run.monitor),
-    );
-    let ending = sweep.run(ledger, &mut |event| progress.take(event));
+pub(super) fn train(sweep: &Sweep, ledger: &mut Ledger, workers: &mut Workers) -> Result<Ending> {
+    let mut progress = Progress::new(ledger.run.monitor);
+    let ending = sweep.run(ledger, workers, signals::watch()?, &mut |event| progress.take(event));
     ending.map_err(|error| {
         anyhow::anyhow!("{error:#}\nThe finished trials are kept, and the same command goes on from there.")
     })

@@ -1,4 +1,4 @@
-//! What `predict`, `explain` and `export` share: a model from a results folder, and new rows.
+//! What `predict`, `explain`, `export` and `refit` share: choosing a model of a results folder, and loading it.
 
 use std::path::PathBuf;
 
@@ -6,133 +6,146 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use super::data::request_with;
 use super::note;
-use super::output::Output;
-use crate::data::{ColumnSummary, Encoded, Encoder, Request};
+use crate::experiment::PlannedTrial;
 use crate::experiment::source::suggestion;
-use crate::experiment::{PlannedTrial, neutral_values};
 use crate::models::Registry;
 use crate::report::text::{counted, plain};
-use crate::sweep::{Results, selection};
-use crate::train::{Predictor, Setup, Weights};
+use crate::sweep::selection::{self, Part, Point};
+use crate::sweep::{Results, Trial};
+use crate::train::{Blend, Predictor, Weights};
 
 #[derive(Args, Debug)]
 pub struct ModelArguments {
     /// A results folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
-    /// A model's name in the experiment [default: the best on validation]
+    /// A model's name in the experiment [default: the best on validation that the command can use]
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
-    #[command(flatten)]
-    pub output: Output,
 }
 
-#[derive(Args, Debug)]
-pub struct RowArguments {
-    /// Rows with the training data's columns: a file, a folder of parts or a pattern
-    pub data: String,
-    /// Say how the file is written, as in data.encoding=latin1
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
+/// What a command needs of a model.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Scores,
+    Embeddings,
 }
 
-impl RowArguments {
-    fn request(&self) -> Result<Request> {
-        request_with(serde_json::json!({ "path": self.data }), &self.set)
-    }
-}
-
-pub struct Trained {
-    pub results: Results,
-    pub plan: PlannedTrial,
-    pub weights: Weights,
-    pub encoder: Encoder,
+/// A model at its best settings.
+pub struct Chosen<'a> {
+    pub results: &'a Results,
+    pub point: Point<'a>,
+    pub parts: Vec<Part<'a>>,
 }
 
 impl ModelArguments {
-    /// The model's best trial. With `needs_embeddings`, the default passes over models that have none.
-    /// It fails early if the output would replace `rows` or another file of value.
-    pub fn load(&self, rows: Option<&RowArguments>, needs_embeddings: bool) -> Result<Trained> {
+    pub fn results(&self) -> Result<Results> {
         let results = Results::load(&self.folder)?;
         let records = results.folder.records();
         ensure!(records.is_dir(), "{} is missing; copy the whole results folder", records.display());
-        let inputs = rows.map(|rows| rows.request()?.files()).transpose()?;
-        self.output.check(&inputs.unwrap_or_default(), &results)?;
         if let Some(record) = results.lost.first() {
             bail!("{} is missing, so the best model is unknown; run the experiment again", record.display());
         }
-        let (folder, monitor) = (self.folder.display(), results.run.monitor);
-        let names = results.trials.iter().map(|trial| trial.plan.model.as_str()).unique().collect_vec();
-        let named = |name: &String| {
-            let alike = names.iter().find(|own| own.eq_ignore_ascii_case(name));
-            let found = names.iter().find(|own| **own == name).or(alike);
-            found.with_context(|| {
-                format!("{folder} has no model `{name}`; {}", suggestion(name, names.iter().copied()))
-            })
+        Ok(results)
+    }
+
+    /// `--model`, as the experiment spells it.
+    fn named<'a>(&self, results: &'a Results) -> Result<Option<&'a str>> {
+        let Some(name) = &self.model else { return Ok(None) };
+        let names = results.trials.iter().map(|trial| trial.plan.model.as_str()).unique();
+        let alike = names.clone().find(|own| own.eq_ignore_ascii_case(name));
+        let found = names.clone().find(|own| own == name).or(alike);
+        let folder = self.folder.display();
+        found
+            .map(Some)
+            .with_context(|| format!("{folder} has no model `{name}`; {}", suggestion(name, names)))
+    }
+
+    /// The named model, or else the best that meets the need. It says which that is.
+    pub fn choose<'a>(&self, results: &'a Results, need: Need) -> Result<Chosen<'a>> {
+        let named = self.named(results)?;
+        let fits = |plan: &PlannedTrial| match (named, need) {
+            (Some(name), _) => plan.model == name,
+            (None, Need::Scores) => !(results.run.is_refit && plan.automatic),
+            (None, Need::Embeddings) => plan.has_embeddings(),
         };
-        let named = self.model.as_ref().map(named).transpose()?;
-        let fits = |plan: &PlannedTrial| match named {
-            Some(name) => plan.model == *name,
-            None => !needs_embeddings || plan.settings.contains_key("embedding_size"),
-        };
-        let ranking = selection::ranking(&results.trials, monitor);
-        let best = ranking
-            .iter()
-            .find(|point| fits(&point.trials[0].plan))
-            .and_then(|point| point.best_trial(monitor));
-        let (trial, record) =
-            best.and_then(|trial| Some((trial, trial.record.as_ref()?))).with_context(|| {
-                let which = match named {
-                    Some(name) => format!("`{name}`"),
-                    None if needs_embeddings => "a model with embeddings".to_owned(),
-                    None => "any model".to_owned(),
+        let fitting = results.trials.iter().filter(|trial| fits(&trial.plan));
+        let monitor = results.run.monitor;
+        // Statistics take over what the columns' own embeddings would have learned.
+        let without_statistics = fitting.clone().filter(|trial| !results.run.uses_statistics(&trial.plan));
+        let has_weights =
+            |trial: &&Trial| trial.record.iter().any(|record| results.weights_file(record).exists());
+        let plainest = selection::best_point(without_statistics, monitor)
+            .filter(|point| need == Need::Embeddings && point.best_of_folds(monitor).iter().all(has_weights));
+        let point =
+            plainest.or_else(|| selection::best_point(fitting.clone(), monitor)).with_context(|| {
+                let which = match (named, need) {
+                    (Some(name), _) => format!("`{name}`"),
+                    (None, Need::Embeddings) => "a model with embeddings".to_owned(),
+                    (None, Need::Scores) => "any model".to_owned(),
                 };
-                format!("no trial of {which} has finished well in {folder}")
+                format!("no trial of {which} has finished well in {}", self.folder.display())
             })?;
-        let weights = Weights::load(&results.weights_file(record)).with_context(|| {
-            format!("{folder} lacks the weights of {}; run the experiment again", trial.plan.label())
-        })?;
-        let score = record.outcome.valid[&monitor];
-        note(&plain(&format!("Using {} (validation {} {score:.4})", trial.plan.label(), monitor.title())));
-        let pending =
-            results.trials.iter().filter(|trial| trial.record.is_none() && fits(&trial.plan)).count();
+
+        let chosen = Chosen { results, parts: point.parts(results)?, point };
+        note(&plain(&format!("Using {}", chosen.describe())));
+        let pending = fitting.filter(|trial| trial.record.is_none()).count();
         if pending > 0 {
             note(&format!("Warning: it is the best so far, with {} still to run", counted(pending, "trial")));
         }
-        let (plan, encoder) = (trial.plan.clone(), results.encoder()?);
-        Ok(Trained { results, plan, weights, encoder })
+        Ok(chosen)
     }
 }
 
-impl Trained {
-    pub fn predictor(&self, registry: &Registry) -> Result<Predictor> {
-        // It may have been trained before some keys were added.
-        let mut settings = neutral_values(registry.identified(self.plan.setup().kind)?);
-        settings.extend(self.plan.settings.clone());
-        let setup = Setup { settings: &settings, ..self.plan.setup() };
-        Predictor::new(registry, &self.results.run.schema, setup, &self.weights)
+impl Chosen<'_> {
+    pub fn plan(&self) -> &PlannedTrial {
+        &self.point.trials[0].plan
     }
 
-    /// Encodes new rows, and says how much of each column the model has not seen.
-    pub fn encode(&self, arguments: &RowArguments) -> Result<Encoded> {
-        let encoded = self.encoder.encode(&arguments.request()?.data)?;
-        encoded.notes.iter().for_each(|line| note(&plain(line)));
-        let unseen: fn(&ColumnSummary) -> f64 = |column| column.unseen_rate;
-        let are_apart = encoded.columns.iter().all(|column| column.rare_rate.is_some());
-        let rates = [
-            (if are_apart { "Unseen" } else { "Rare or unseen" }, unseen),
-            ("Rare", |column| column.rare_rate.unwrap_or(0.0)),
-        ];
-        for (title, rate) in rates {
-            let affected = encoded.columns.iter().filter(|column| rate(column) > 0.0);
-            let listed =
-                affected.map(|column| format!("{} {:.2}%", column.name, 100.0 * rate(column))).join(", ");
-            if !listed.is_empty() {
-                note(&plain(&format!("{title} in training: {listed}")));
+    fn describe(&self) -> String {
+        let monitor = self.results.run.monitor;
+        let trials = self.point.best_of_folds(monitor);
+        let score = Point { trials: trials.clone() }.valid(monitor).unwrap_or(f64::NAN);
+        let subject = match self.plan() {
+            plan if plan.is_ensemble() => format!("{} = {}", plan.model, selection::formula(&self.parts)),
+            _ if trials.len() > 1 => {
+                format!("the mean over {} folds of {}", trials.len(), trials[0].plan.label())
             }
+            _ => trials[0].plan.label(),
+        };
+        let when = if self.results.run.is_refit { " before the refit" } else { "" };
+        format!("{subject} (validation {} {score:.4}{when})", monitor.title())
+    }
+
+    /// The folds that it has parts of. Each has columns of its own.
+    pub fn folds(&self) -> Vec<usize> {
+        self.parts.iter().map(|part| part.trial.plan.fold).sorted().dedup().collect()
+    }
+
+    pub fn weights(&self, trial: &Trial) -> Result<Weights> {
+        let record = trial.record.as_ref().context("the trial has not finished")?;
+        Weights::load(&self.results.weights_file(record)).with_context(|| {
+            let folder = self.results.folder.root().display();
+            format!("{folder} lacks the weights of {}; run the experiment again", trial.plan.label())
+        })
+    }
+
+    /// One fold's parts. The scores of all folds add up to the model's.
+    pub fn blend(&self, registry: &Registry, fold: usize) -> Result<Blend> {
+        let run = &self.results.run;
+        let mut blend = Blend::default();
+        for Part { trial, weight } in self.parts.iter().filter(|part| part.trial.plan.fold == fold) {
+            let plan = trial.plan.with_later_keys(registry)?;
+            let predictor =
+                Predictor::new(registry, run.fold(fold).schema, plan.setup(), &self.weights(trial)?)?;
+            blend.add(predictor, *weight, run.clip(&plan).filter(|_| self.parts.len() > 1));
         }
-        Ok(encoded)
+        Ok(blend)
+    }
+
+    /// The range that its scores are clipped to. Several parts are each clipped before they are added.
+    pub fn clip(&self) -> Option<(f32, f32)> {
+        self.results.run.clip(&self.parts[0].trial.plan).filter(|_| self.parts.len() == 1)
     }
 }

@@ -10,6 +10,8 @@ use super::spec::{ColumnSpec, DataSpec, Name, Request};
 
 /// The most slots that a hashed column may have.
 const MOST_SLOTS: u32 = 1 << 30;
+const MOST_FOLDS: u32 = 100;
+const MOST_STATISTICS: usize = 1000;
 
 /// Each is a key's path from the file's root, and a message.
 #[derive(Default)]
@@ -61,7 +63,7 @@ impl DataSpec {
             ("data.missing", !self.missing.is_empty()),
             ("data.join", !self.join.is_empty()),
             ("data.negatives", self.negatives.is_some()),
-            ("columns", *columns != ColumnSpec::default()),
+            ("columns", ColumnSpec { statistics: Vec::new(), ..columns.clone() } != ColumnSpec::default()),
         ];
         keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
     }
@@ -110,6 +112,16 @@ impl DataSpec {
         }
         let both = self.split_time.is_some() && self.split_group.is_some();
         found.when(both, "data.split_group", "split by time or by group, not by both");
+        if let Some(folds) = self.folds {
+            found.when(
+                !(2..=MOST_FOLDS).contains(&folds),
+                "data.folds",
+                format!("must be from 2 to {MOST_FOLDS}"),
+            );
+            let message = "folds would train on the future; leave out `folds` or `split_time`";
+            found.when(self.split_time.is_some(), "data.folds", message);
+            found.when(self.valid_share.is_some(), "data.valid_share", "with `folds`, a fold validates");
+        }
     }
 
     fn check_reading(&self, found: &mut Mistakes) {
@@ -175,20 +187,21 @@ impl ColumnSpec {
             ("multi", &multi),
             ("ignore", &self.ignore),
         ];
-        let mut listed: HashMap<&Name, &str> = HashMap::new();
+        let mut listed: HashMap<&Name, Vec<&str>> = HashMap::new();
         for (key, names) in lists {
             for name in names {
-                let is_number = ["numeric", "log", "quantile", "log_squared"].contains(&key);
-                let is_both_ways = |earlier: &&str| *earlier == "categorical" && is_number;
-                if let Some(earlier) = listed.insert(name, key).filter(|earlier| !is_both_ways(earlier)) {
+                let earlier = listed.entry(name).or_default();
+                if let Some(other) = earlier.iter().find(|other| !can_go_together(key, other)) {
                     found.when(
                         true,
                         &format!("columns.{key}"),
-                        format!("`{name}` is already under `{earlier}`"),
+                        format!("`{name}` is already under `{other}`"),
                     );
                 }
+                earlier.push(key);
             }
         }
+        self.check_statistics(found);
         for (name, separator) in &self.multi {
             found.when(separator.is_empty(), "columns.multi", format!("the separator of `{name}` is empty"));
         }
@@ -208,4 +221,28 @@ impl ColumnSpec {
             "must not be empty",
         );
     }
+
+    fn check_statistics(&self, found: &mut Mistakes) {
+        let key = "columns.statistics";
+        found.when(self.statistics.len() > MOST_STATISTICS, key, format!("the limit is {MOST_STATISTICS}"));
+        let sorted =
+            self.statistics.iter().map(|own| own.columns().iter().map(|name| &name.0).sorted().collect_vec());
+        for names in sorted.clone() {
+            found.when(
+                names.is_empty() || !names.iter().all_unique(),
+                key,
+                "list one or more different columns",
+            );
+        }
+        for names in sorted.duplicates() {
+            found.when(true, key, format!("`{}` is listed twice", names.iter().join("+")));
+        }
+    }
+}
+
+/// A column may be a category, a scaled number and a bucketed number at once.
+fn can_go_together(one: &str, other: &str) -> bool {
+    let uses: [&[&str]; 3] = [&["categorical"], &["numeric", "log"], &["quantile", "log_squared"]];
+    let use_of = |key: &str| uses.iter().position(|keys| keys.contains(&key));
+    use_of(one).zip(use_of(other)).is_some_and(|(one, other)| one != other)
 }

@@ -1,6 +1,6 @@
 //! Files → fitted feature columns → encoded arrays.
 //!
-//! Data flows through `spec`, `fetch`, `read`, `split`, `columns` and `encoded`, and `prepare` runs
+//! Data flows through `spec`, `fetch`, `read`, `split`, `statistics`, `columns` and `encoded`, and `prepare` runs
 //! those steps. Each imports only from those before it, and from `disk` and `draws`.
 
 mod columns;
@@ -13,16 +13,20 @@ mod prepare;
 mod read;
 mod spec;
 mod split;
+mod statistics;
 
 pub use columns::encoder::Encoder;
-pub use columns::field::{Field, Slot};
+pub use columns::field::{Field, FieldRole, Slot};
 pub use disk::array::Array;
-pub use disk::cache::checksum;
+pub use disk::cache::{checksum, scratch};
 pub(crate) use draws::spread;
 pub use encoded::dataset::{ColumnSummary, Dataset, Layout, Rows, Schema, SourceFile, Summary};
+pub use encoded::means::{Effect, feature_effects};
 pub use fetch::known;
-pub use prepare::cached::{Prepared, prepare};
+pub use prepare::cached::{Prepared, prepare, prepare_folds};
 pub use prepare::inspection::{InspectedColumn, Inspection};
+pub use prepare::kept::as_text;
 pub use prepare::new_rows::Encoded;
+pub use prepare::survey::Survey;
 pub use prepare::vectors::{GLOBAL_SLOTS, VECTOR_KEYS, Vectors};
-pub use spec::{ColumnSpec, DataSpec, Format, Name, Paths, Request, Task};
+pub use spec::{ColumnSpec, Combination, DataSpec, Format, Holdout, Name, Paths, Request, Task};

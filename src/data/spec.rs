@@ -15,6 +15,19 @@ pub enum Task {
     Binary,
 }
 
+impl Task {
+    /// The score that predicts this mean label: its logit, in a binary task.
+    pub fn score_of(self, mean: f32) -> f32 {
+        match self {
+            Self::Regression => mean,
+            Self::Binary => {
+                let rate = mean.clamp(0.0, 1.0);
+                (rate / (1.0 - rate)).ln().clamp(-15.0, 15.0)
+            }
+        }
+    }
+}
+
 /// All that decides how data is encoded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
@@ -55,6 +68,10 @@ pub struct DataSpec {
     pub split_time: Option<Name>,
     /// Rows that agree in this column stay in one split.
     pub split_group: Option<Name>,
+    /// Cross-validation. Each fold tests in turn, or validates if `test` or `split` sets the test rows aside.
+    pub folds: Option<u32>,
+    #[serde(skip)]
+    pub holdout: Holdout,
 
     pub format: Option<Format>,
     pub encoding: Option<String>,
@@ -72,6 +89,32 @@ pub struct DataSpec {
 
     pub join: Vec<JoinSpec>,
     pub negatives: Option<NegativeSpec>,
+}
+
+impl DataSpec {
+    pub fn fold_count(&self) -> usize {
+        self.folds.unwrap_or(1) as usize
+    }
+
+    /// Whether each fold has test rows of its own.
+    pub fn rotates_test(&self) -> bool {
+        self.folds.is_some() && self.path.is_some() && self.split.is_none()
+    }
+}
+
+/// The rows that are kept from training.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Holdout {
+    /// Counted from 0. Without `folds` there is one.
+    Fold(usize),
+    /// Every row trains. A few stand in for the other two splits, where their scores mean nothing.
+    Nothing,
+}
+
+impl Default for Holdout {
+    fn default() -> Self {
+        Self::Fold(0)
+    }
 }
 
 /// A side table, whose columns are added to the rows that have its key.
@@ -146,8 +189,8 @@ pub enum Decimal {
     Comma,
 }
 
-/// What a table's columns are. A column that is not listed is inferred. One that is listed as categorical and
-/// under a kind of number is used both ways.
+/// What a table's columns are. A column that is not listed is inferred. One may be listed as categorical, as a
+/// scaled number and as a bucketed one, and is then used in each way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ColumnSpec {
@@ -173,6 +216,8 @@ pub struct ColumnSpec {
     /// A category with fewer training rows goes to the slot for rare and unseen values.
     pub min_count: Option<u32>,
     pub buckets: Option<u32>,
+    /// Columns, and lists of columns, whose out-of-fold counts and label means are added as features.
+    pub statistics: Vec<Combination>,
     /// The columns of the linear part; by default, all.
     pub linear: Option<Vec<Name>>,
     /// The columns that have embeddings; by default, all.
@@ -188,6 +233,36 @@ pub enum Pooling {
     #[default]
     Mean,
     Sum,
+}
+
+/// A column, or several whose values count together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a column's name, or a list of names")]
+pub enum Combination {
+    One(Name),
+    Several(Vec<Name>),
+}
+
+impl Combination {
+    pub fn columns(&self) -> &[Name] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        }
+    }
+
+    pub fn columns_mut(&mut self) -> &mut [Name] {
+        match self {
+            Self::One(name) => std::slice::from_mut(name),
+            Self::Several(names) => names,
+        }
+    }
+}
+
+impl FromIterator<Name> for Combination {
+    fn from_iter<I: IntoIterator<Item = Name>>(names: I) -> Self {
+        <[Name; 1]>::try_from(Vec::from_iter(names)).map_or_else(Self::Several, |[name]| Self::One(name))
+    }
 }
 
 /// A column's name, or its number counted from 1.

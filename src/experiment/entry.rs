@@ -109,10 +109,14 @@ impl<'a> Entry<'a> {
         };
         let reader = Reader { source, registry, name, kind, keys: keys_of(kind) };
         let mut choices = reader.choices(&["train"]);
-        choices.extend(reader.choices(&own));
+        let own_choices = reader.choices(&own);
+        let listed = reader.listed(&own_choices);
+        choices.retain(|key, _| !listed[0].contains_key(key));
+        choices.extend(own_choices);
         reader.check_optimizer_keys(&choices);
         let space = Space {
             choices: choices.into_iter().collect(),
+            listed,
             samples: source
                 .typed(&nearest(source, name, "samples"))
                 .map_or(DEFAULT_SAMPLES, |Count(count)| count),
@@ -133,6 +137,34 @@ impl<'a> Reader<'a> {
             self.source.mistake(&path, "a factor of 1 would prune nothing; use 2 or more");
         }
         Some(spec)
+    }
+
+    /// The tables of `points`, or one empty table. `own` are the choices of the model's own table.
+    fn listed(&self, own: &IndexMap<String, Choice>) -> Vec<Settings> {
+        let path = nearest(self.source, self.name, "points");
+        let Some(mut points) = self.source.typed::<Vec<Settings>>(&path) else {
+            return vec![Settings::new()];
+        };
+        if points.iter().map(|point| point.keys().sorted().collect_vec()).all_equal_value().is_err() {
+            self.source.mistake(&path, "list one or more tables, each with the same keys");
+            return vec![Settings::new()];
+        }
+        let order = points[0].keys().cloned().collect_vec();
+        for (index, point) in points.iter_mut().enumerate() {
+            let index = index.to_string();
+            let is_right = |(key, value): &(String, Value)| {
+                let path = [&path[..], &[&index, key]].concat();
+                if own.contains_key(key) && path[0] == "models" {
+                    self.source.mistake(
+                        &path,
+                        format!("`{key}` is given twice in this table; keep the value or the sweep"),
+                    );
+                }
+                !own.contains_key(key) && self.takes(key, &path) && self.check(key, value, &path, false)
+            };
+            *point = order.iter().map(|key| (key.clone(), point[key].clone())).filter(is_right).collect();
+        }
+        points
     }
 
     /// What one table says of this model's keys.

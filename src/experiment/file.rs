@@ -9,7 +9,7 @@ use super::outputs::Outputs;
 use super::plan::plan;
 use super::source::Source;
 use super::{PlannedTrial, keys};
-use crate::data::{ColumnSpec, DataSpec, Dataset, Request, Task};
+use crate::data::{ColumnSpec, DataSpec, Dataset, Prepared, Request, Task};
 use crate::models::Registry;
 use crate::train::{Engine, Metric, TrainSettings, check_monitor, footprint};
 
@@ -38,7 +38,7 @@ impl Experiment {
             source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
         }
         let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
-        let (mut trials, is_whole) = plan(&source, registry);
+        let (mut trials, is_whole) = plan(&source, registry, &data.clone().unwrap_or_default());
         super::vectors::identify(&source, &base, &mut trials);
         // Outputs that name a model with a mistake in it would only repeat that mistake.
         let outputs = if is_whole { Outputs::read(&source, &trials) } else { Outputs::default() };
@@ -65,20 +65,22 @@ impl Experiment {
     pub fn check(
         &self,
         registry: &Registry,
-        data: &Dataset,
+        folds: &[Prepared],
         wanted: &[bool],
         engine: Engine,
         memory: u64,
     ) -> Result<()> {
-        let (task, trials) = (data.schema.task, || {
-            self.trials.iter().zip(wanted).filter(|(_, wanted)| **wanted).map(|(trial, _)| trial)
-        });
+        let task = folds[0].dataset.schema.task;
+        let trials = || {
+            let wanted = self.trials.iter().zip(wanted).filter(|(_, wanted)| **wanted);
+            wanted.map(|(trial, _)| trial).filter(|trial| !trial.is_ensemble())
+        };
         let monitors = trials()
             .filter(|trial| !trial.automatic)
             .map(|trial| (trial.monitor(task), trial.model.as_str()));
         for (monitor, model) in monitors.chain([(self.monitor(task), "")]).unique_by(|(monitor, _)| *monitor)
         {
-            if let Err(error) = check_monitor(monitor, data) {
+            if let Err(error) = folds.iter().try_for_each(|fold| check_monitor(monitor, &fold.dataset)) {
                 let paths = [&["models", model, "monitor"][..], &["train", "monitor"], &["data"]];
                 self.source.mistake(
                     paths.iter().find(|path| self.source.get(path).is_some()).unwrap_or(&paths[2]),
@@ -88,24 +90,38 @@ impl Experiment {
         }
         let mut refused = None;
         for trial in trials() {
-            let problem = match self
-                .check_links(registry, trial, data)
-                .and_then(|()| footprint(registry, data, trial.setup(), engine))
-            {
-                Err(error) => format!("{} cannot run: {error:#}", trial.kind),
-                Ok(size) if size.total_bytes() > memory => format!(
-                    "it has {} parameters and needs about {:.1} GB of memory, and {:.1} GB is free; lower embedding_size, the layers' widths or batch_size, or keep fewer features",
-                    size.parameters,
-                    size.total_bytes() as f64 / 1e9,
-                    memory as f64 / 1e9
-                ),
-                Ok(_) => continue,
+            let Some(problem) = self.obstacle(registry, trial, &folds[trial.fold].dataset, engine, memory)
+            else {
+                continue;
             };
             if refused.replace(&trial.model) != Some(&trial.model) {
                 self.source.mistake(&["models", &trial.model], problem);
             }
         }
         self.source.finish()
+    }
+
+    /// Why a trial cannot run on this data, within `memory` bytes.
+    pub fn obstacle(
+        &self,
+        registry: &Registry,
+        trial: &PlannedTrial,
+        data: &Dataset,
+        engine: Engine,
+        memory: u64,
+    ) -> Option<String> {
+        let checked = self.check_links(registry, trial, data);
+        match checked.and_then(|()| footprint(registry, data, trial.setup(), engine)) {
+            Err(error) => Some(format!("{} cannot run: {error:#}", trial.kind)),
+            Ok(size) if size.total_bytes() > memory => Some(format!(
+                "it has {} parameters and needs about {:.1} GB of memory, and {:.1} GB is free; lower embedding_size, \
+                 the layers' widths or batch_size, or keep fewer features",
+                size.parameters,
+                size.total_bytes() as f64 / 1e9,
+                memory as f64 / 1e9
+            )),
+            Ok(_) => None,
+        }
     }
 
     /// Fails if a trial does not fit its halving or its start.

@@ -50,6 +50,8 @@ pub struct Sweep {
     seeds: Option<Vec<u64>>,
     /// A list of values for each swept key. Grids multiply.
     grid: Option<IndexMap<String, Vec<Value>>>,
+    /// Combinations to try, each a table with the same keys. They multiply with a grid.
+    points: Option<Vec<Map<String, Value>>>,
     /// A list or a range to draw from, for each key.
     random: Option<IndexMap<String, Either<Vec<Value>, Range>>>,
     /// How many random draws.
@@ -67,6 +69,14 @@ pub struct Repeat {
     /// The model whose sweep decides the settings, on validation.
     best_of: String,
     seeds: Option<Vec<u64>>,
+}
+
+/// A weighted mean of other models, chosen on validation.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Ensemble {
+    /// The models whose trials it chooses from.
+    ensemble: Vec<String>,
 }
 
 /// Where a model with embeddings starts.

@@ -1,5 +1,6 @@
 //! The TOML file → validated trials.
 
+mod ensemble;
 mod entry;
 mod file;
 mod keys;
@@ -13,8 +14,9 @@ pub mod source;
 mod trial;
 mod vectors;
 
+pub use ensemble::ENSEMBLE;
 pub use file::Experiment;
-pub use plan::neutral_values;
 pub use schema::{json_schema, own_keys};
 pub use search::Halving;
 pub use trial::{PlannedTrial, show_value, with_prerequisites};
+pub use vectors::read_vectors;

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::entry::{Entry, resolve, seeds};
 use super::source::{Source, suggestion};
-use super::{PlannedTrial, repeat};
+use super::{PlannedTrial, ensemble, repeat};
+use crate::data::DataSpec;
 use crate::models::{Registered, Registry, Settings};
 use crate::train::TrainSettings;
 
@@ -15,7 +16,7 @@ const MOST_TRIALS: u128 = 100_000;
 
 /// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
 /// defaults, since a rate or a penalty that suits that model seldom suits FM.
-pub const INHERITED: [&str; 8] = [
+pub const INHERITED: [&str; 10] = [
     "embedding_size",
     "batch_size",
     "epochs",
@@ -24,10 +25,12 @@ pub const INHERITED: [&str; 8] = [
     "monitor",
     "bias_at_mean",
     "scale_labels",
+    "use_statistics",
+    "use_numbers",
 ];
 
 /// Records each mistake in `source`. The flag says whether the list is whole.
-pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
+pub fn plan(source: &Source, registry: &Registry, data: &DataSpec) -> (Vec<PlannedTrial>, bool) {
     let names = source
         .get(&["models"])
         .and_then(Value::as_object)
@@ -36,12 +39,15 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
     if names.is_empty() {
         source.mistake(&["models"], "there is no model; add a table such as [models.fm] with kind = \"fm\"");
     }
+    let folds = data.fold_count();
+    let (ensembles, trained): (Vec<&String>, Vec<_>) =
+        names.iter().partition(|name| ensemble::is_ensemble(source, name));
     let (repeats, swept): (Vec<&String>, Vec<_>) =
-        names.iter().partition(|name| repeat::is_repeat(source, name));
+        trained.iter().partition(|name| repeat::is_repeat(source, name));
     let entries: Vec<Entry> = swept.iter().filter_map(|name| Entry::read(source, registry, name)).collect();
     let size = |entry: &Entry| entry.space.size().saturating_mul(entry.seeds.len() as u128);
     let repeated = repeats.iter().map(|name| seeds(source, name).len() as u128).sum();
-    let total = entries.iter().map(size).fold(repeated, u128::saturating_add);
+    let total = entries.iter().map(size).fold(repeated, u128::saturating_add).saturating_mul(folds as u128);
     if let Some(largest) = entries.iter().max_by_key(|entry| size(entry)).filter(|_| total > MOST_TRIALS) {
         let remedy = "shrink the grid, or draw from it with `random` and `samples`";
         source.mistake(
@@ -51,10 +57,10 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
         return (Vec::new(), false);
     }
     let (mut trials, mut entries, mut is_whole) = (Vec::new(), entries.iter().peekable(), true);
-    for name in &names {
+    for name in &trained {
         let own = match entries.next_if(|entry| entry.name == *name) {
-            Some(entry) => Some(trials_of(source, entry)),
-            None if repeat::is_repeat(source, name) => repeat::trials_of(source, name, &trials),
+            Some(entry) => Some(trials_of(source, entry, folds)),
+            None if repeat::is_repeat(source, name) => repeat::trials_of(source, name, folds, &trials),
             None => None,
         };
         is_whole &= own.is_some();
@@ -62,41 +68,55 @@ pub fn plan(source: &Source, registry: &Registry) -> (Vec<PlannedTrial>, bool) {
         trials.extend(automatic_starts(registry, &own, &names).into_iter().chain(own));
     }
     link(source, &mut trials, &names);
+    let blends = ensembles.iter().map(|name| ensemble::trial_of(source, name, &trials)).collect_vec();
+    is_whole &= blends.iter().all(Option::is_some);
+    // Folds that share their test rows make one ensemble together.
+    let tested =
+        blends.into_iter().flatten().cartesian_product(0..if data.rotates_test() { folds } else { 1 });
+    trials.extend(tested.map(|(blend, fold)| PlannedTrial { fold, ..blend }));
     (trials, is_whole)
 }
 
-fn trials_of(source: &Source, entry: &Entry) -> Vec<PlannedTrial> {
+fn trials_of(source: &Source, entry: &Entry, folds: usize) -> Vec<PlannedTrial> {
+    let runs = entry.seeds.iter().copied().cartesian_product(0..folds).collect_vec();
     let (fixed, mut trials) = (entry.space.fixed(), Vec::new());
     for swept in entry.space.points() {
         let mut given = fixed.clone();
         given.extend(swept.clone());
         match resolve(entry.kind, &given) {
             Err(message) => source.mistake(&["models", entry.name], message),
-            Ok(settings) => trials.extend(entry.seeds.iter().map(|&seed| PlannedTrial {
+            Ok(settings) => trials.extend(runs.iter().map(|&(seed, fold)| PlannedTrial {
                 model: entry.name.to_owned(),
                 kind: entry.kind.name.to_owned(),
                 identity: identity(entry.kind),
                 seed,
+                fold,
                 swept: swept.clone(),
                 settings: settings.clone(),
                 neutral: neutral_values(entry.kind),
-                starts: Vec::new(),
-                best_of: Vec::new(),
-                automatic: false,
-                halving: None,
+                is_floor: entry.kind.is_floor,
+                ..PlannedTrial::default()
             })),
         }
     }
     let limit = trials.iter().map(PlannedTrial::epochs).max().unwrap_or(0);
-    let halving =
-        entry.halving.filter(|_| trials.len() > entry.seeds.len()).map(|spec| spec.for_limit(limit));
+    let halving = entry.halving.filter(|_| trials.len() > runs.len()).map(|spec| spec.for_limit(limit));
     trials.iter_mut().for_each(|trial| trial.halving.clone_from(&halving));
     trials
 }
 
 /// The later keys of a kind and of training, at the values that leave results as they were.
-pub fn neutral_values(kind: &Registered) -> Settings {
+fn neutral_values(kind: &Registered) -> Settings {
     kind.neutral.clone().into_iter().chain(TrainSettings::neutral()).collect()
+}
+
+impl PlannedTrial {
+    /// A stored trial, with the keys that were added after it was trained.
+    pub fn with_later_keys(&self, registry: &Registry) -> anyhow::Result<Self> {
+        let neutral = neutral_values(registry.identified(self.setup().kind)?);
+        let settings = neutral.clone().into_iter().chain(self.settings.clone()).collect();
+        Ok(Self { settings, neutral, ..self.clone() })
+    }
 }
 
 fn identity(kind: &Registered) -> Option<String> {
@@ -143,7 +163,10 @@ fn automatic_starts(registry: &Registry, trials: &[PlannedTrial], names: &[&Stri
             ..trial.clone()
         })
     };
-    wanting.unique_by(|trial| (trial.seed, inherited(&trial.settings))).filter_map(start).collect()
+    wanting
+        .unique_by(|trial| (trial.seed, trial.fold, inherited(&trial.settings)))
+        .filter_map(start)
+        .collect()
 }
 
 fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
@@ -151,7 +174,7 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
     let by_start = trials
         .iter()
         .enumerate()
-        .map(|(place, trial)| ((trial.model.clone(), trial.seed, size(trial)), place))
+        .map(|(place, trial)| ((trial.model.clone(), trial.seed, trial.fold, size(trial)), place))
         .into_group_map();
     let planned: HashSet<String> = trials.iter().map(|trial| trial.model.clone()).collect();
     let mut parents: HashMap<String, HashSet<String>> = HashMap::new();
@@ -166,7 +189,7 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
             _ => continue,
         };
         let mut starts =
-            by_start.get(&(parent.clone(), trial.seed, size(trial))).cloned().unwrap_or_default();
+            by_start.get(&(parent.clone(), trial.seed, trial.fold, size(trial))).cloned().unwrap_or_default();
         starts.retain(|&start| {
             !is_automatic || inherited(&trials[start].settings) == inherited(&trial.settings)
         });
@@ -176,6 +199,10 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
                 trial.seed,
                 size(trial).unwrap_or(0)
             );
+            source.mistake(&pretrain_path(source, &trial.model), message);
+        } else if ensemble::is_ensemble(source, &parent) {
+            let message =
+                format!("`{parent}` is an ensemble, which has no embeddings; name one of its models");
             source.mistake(&pretrain_path(source, &trial.model), message);
         } else if starts.is_empty() && !names.contains(&&parent) {
             let others = names.iter().map(|name| name.as_str()).filter(|name| *name != trial.model);

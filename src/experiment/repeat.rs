@@ -13,8 +13,13 @@ pub fn is_repeat(source: &Source, model: &str) -> bool {
     source.get(&["models", model, BEST_OF]).is_some()
 }
 
-/// A trial for each seed, which has all but the swept settings. `plan` holds the models before it in the file.
-pub fn trials_of(source: &Source, model: &str, plan: &[PlannedTrial]) -> Option<Vec<PlannedTrial>> {
+/// A trial for each seed and fold, which has all but the swept settings. `plan` holds the models before it in the file.
+pub fn trials_of(
+    source: &Source,
+    model: &str,
+    folds: usize,
+    plan: &[PlannedTrial],
+) -> Option<Vec<PlannedTrial>> {
     source.allow(&["models", model], &keys::names::<keys::Repeat>());
     let path = ["models", model, BEST_OF];
     let swept: String = source.typed(&path)?;
@@ -39,5 +44,6 @@ pub fn trials_of(source: &Source, model: &str, plan: &[PlannedTrial]) -> Option<
     let mut repeat = PlannedTrial { model: model.to_owned(), best_of, halving: None, ..first.clone() };
     repeat.settings.retain(|key, _| !first.swept.contains_key(key));
     repeat.swept.clear();
-    Some(seeds(source, model).into_iter().map(|seed| PlannedTrial { seed, ..repeat.clone() }).collect())
+    let runs = seeds(source, model).into_iter().cartesian_product(0..folds);
+    Some(runs.map(|(seed, fold)| PlannedTrial { seed, fold, ..repeat.clone() }).collect())
 }

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::keys::{File, Repeat, Start, Sweep};
+use super::keys::{Ensemble, File, Repeat, Start, Sweep};
 use crate::models::{Registered, Registry};
 use crate::train::TrainSettings;
 
@@ -67,9 +67,13 @@ pub fn json_schema(registry: &Registry) -> Value {
         "if": { "required": ["best_of"] },
         "then": Repeat::json_schema(&mut generator()),
         "else": {
-            "required": ["kind"],
-            "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
-            "allOf": Vec::from_iter(kinds.iter().map(case)),
+            "if": { "required": ["ensemble"] },
+            "then": Ensemble::json_schema(&mut generator()),
+            "else": {
+                "required": ["kind"],
+                "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
+                "allOf": Vec::from_iter(kinds.iter().map(case)),
+            },
         },
     });
     schema

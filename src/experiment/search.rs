@@ -50,6 +50,8 @@ impl Range {
 /// The keys of one model, and how many random draws it gets.
 pub struct Space {
     pub choices: Vec<(String, Choice)>,
+    /// `points`; one empty table, if the file has none.
+    pub listed: Vec<Settings>,
     pub samples: usize,
     pub seed: u64,
 }
@@ -66,7 +68,10 @@ impl Space {
         let size = |(_, choice): &(String, Choice)| {
             if let Choice::Grid(values) = choice { values.len() as u128 } else { 1 }
         };
-        self.choices.iter().map(size).fold(self.draws() as u128, u128::saturating_mul)
+        self.choices
+            .iter()
+            .map(size)
+            .fold(self.draws() as u128 * self.listed.len() as u128, u128::saturating_mul)
     }
 
     pub fn fixed(&self) -> Settings {
@@ -76,7 +81,7 @@ impl Space {
         self.choices.iter().filter_map(fixed).collect()
     }
 
-    /// Each point's swept values: the whole grid for each random draw.
+    /// Each point's swept values: the whole grid for each listed point and random draw.
     /// Each key and draw has its own stream, so more samples or keys leave the earlier draws as they were.
     pub fn points(&self) -> Vec<Settings> {
         let of_draw = |draw: usize| {
@@ -92,7 +97,8 @@ impl Space {
             });
             axes.multi_cartesian_product().map(Settings::from_iter)
         };
-        (0..self.draws()).flat_map(of_draw).unique().collect()
+        let points = self.listed.iter().cartesian_product((0..self.draws()).flat_map(of_draw).collect_vec());
+        points.map(|(listed, drawn)| listed.clone().into_iter().chain(drawn).collect()).unique().collect()
     }
 }
 

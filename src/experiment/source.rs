@@ -53,6 +53,11 @@ impl Source {
         Ok(source)
     }
 
+    /// The values of a stored run's experiment.
+    pub fn stored(root: &Map<String, Value>) -> Result<Self> {
+        Ok(Self { root: root.clone(), ..Self::parse("run.json".as_ref(), String::new(), &[])? })
+    }
+
     fn set(&mut self, assignment: &str) -> Result<()> {
         let (key, value) = assignment.split_once('=').context("write KEY=VALUE, as in train.epochs=5")?;
         let keys = toml_edit::Key::parse(key.trim()).map_err(|error| anyhow!("{}", error.message()))?;
@@ -75,6 +80,7 @@ impl Source {
                 swept.shift_remove(last);
             }
         }
+        remove_from_points(table, last);
         table.insert(last.clone(), value);
         if let [owners @ .., sweep] = parents
             && (sweep == "grid" || sweep == "random")
@@ -82,6 +88,7 @@ impl Source {
                 owners.iter().try_fold(&mut self.root, |table, key| table[key].as_object_mut())
         {
             owner.shift_remove(last);
+            remove_from_points(owner, last);
         }
         self.overrides.push((keys, assignment.to_owned()));
         Ok(())
@@ -90,7 +97,7 @@ impl Source {
     /// Whether a `--set` names this key, or replaces a whole sweep.
     pub fn overrides_key(&self, key: &str) -> bool {
         let mut names = self.overrides.iter().filter_map(|(keys, _)| keys.last());
-        names.any(|name| name == key || name == "grid" || name == "random")
+        names.any(|name| name == key || ["grid", "random", "points"].contains(&name.as_str()))
     }
 
     pub fn get(&self, path: &[&str]) -> Option<&Value> {
@@ -166,6 +173,11 @@ impl Source {
         }
         (line_at(&self.text, offset), true)
     }
+}
+
+fn remove_from_points(table: &mut Map<String, Value>, key: &str) {
+    let points = table.get_mut("points").and_then(Value::as_array_mut).into_iter().flatten();
+    points.filter_map(Value::as_object_mut).for_each(|point| drop(point.shift_remove(key)));
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -7,7 +7,7 @@ use super::Halving;
 use crate::data::Task;
 use crate::train::{Metric, Setup};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTrial {
     /// The entry's name under `[models]`, or the name given to an automatic FM start.
     pub model: String,
@@ -16,6 +16,9 @@ pub struct PlannedTrial {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
     pub seed: u64,
+    /// Counted from 0. Without `data.folds` there is one.
+    #[serde(default)]
+    pub fold: usize,
     /// The keys that this model sweeps, with this trial's values.
     pub swept: Map<String, Value>,
     /// Every model and training key, with defaults filled in.
@@ -29,7 +32,13 @@ pub struct PlannedTrial {
     /// the swept keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub best_of: Vec<usize>,
-    /// Whether this is an FM start that repro added by itself.
+    /// In an ensemble, the trials that it chooses its members from, as places in the plan.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<usize>,
+    /// See [`Kind::IS_FLOOR`](crate::models::Kind::IS_FLOOR).
+    #[serde(default)]
+    pub is_floor: bool,
+    /// Whether it is there only for another model's sake, as an FM start that repro added by itself is.
     pub automatic: bool,
     /// The successive halving that its model's sweep goes through.
     pub halving: Option<Halving>,
@@ -44,9 +53,22 @@ impl PlannedTrial {
         }
     }
 
-    /// The trials that must end before it can begin, in groups of one model each.
+    pub fn is_ensemble(&self) -> bool {
+        !self.candidates.is_empty()
+    }
+
+    pub fn has_embeddings(&self) -> bool {
+        self.settings.contains_key("embedding_size")
+    }
+
+    /// Whether it takes steps, and so has a learning curve.
+    pub fn is_trained(&self) -> bool {
+        !self.is_ensemble() && !self.is_floor
+    }
+
+    /// The trials that must end before it can begin, in groups that many trials have in common.
     pub fn prerequisites(&self) -> impl Iterator<Item = &[usize]> {
-        [&self.starts[..], &self.best_of].into_iter().filter(|group| !group.is_empty())
+        [&self.starts[..], &self.best_of, &self.candidates].into_iter().filter(|group| !group.is_empty())
     }
 
     pub fn waits_for(&self) -> impl Iterator<Item = usize> {
@@ -69,7 +91,8 @@ impl PlannedTrial {
     /// As in `nfm dropout=0.5 seed 1`.
     pub fn label(&self) -> String {
         let space = if self.swept.is_empty() { "" } else { " " };
-        format!("{}{space}{} seed {}", self.model, self.point(), self.seed)
+        let fold = if self.fold == 0 { String::new() } else { format!(" fold {}", self.fold + 1) };
+        format!("{}{space}{} seed {}{fold}", self.model, self.point(), self.seed)
     }
 
     /// The swept values, as in `dropout=0.5 hidden=[64,64]`.

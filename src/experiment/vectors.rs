@@ -45,31 +45,42 @@ pub(super) fn identify(source: &Source, base: &Path, trials: &mut [PlannedTrial]
     }
 }
 
+/// Each file of vectors that these trials name, by its checksum, as weights for this data's features.
+pub fn read_vectors<'a>(
+    trials: &'a [PlannedTrial],
+    base: &Path,
+    prepared: &Prepared,
+    notify: &dyn Fn(&str),
+) -> Result<HashMap<&'a str, Weights>> {
+    let schema = &prepared.dataset.schema;
+    let read = |(checksum, name): (&'a str, &str)| {
+        let vectors = Encoder::open(&prepared.folder)?.read_vectors(&base.join(name))?;
+        let ((matched, rows), features) = (vectors.matched, schema.feature_count);
+        notify(&format!("{name}: {matched} of its {rows} vectors are among the data's {features} features"));
+        Ok((checksum, Weights::of_embeddings(schema, &vectors.values)))
+    };
+    let files = trials.iter().filter_map(|trial| trial.vectors().zip(trial.vectors_path()));
+    files.unique_by(|(checksum, _)| *checksum).map(read).collect()
+}
+
 impl Experiment {
-    /// The experiment file, and its files of vectors.
+    /// Its files of vectors, and last the experiment file.
     pub fn files(&self) -> Vec<PathBuf> {
         let vectors = self.trials.iter().filter_map(PlannedTrial::vectors_path).unique();
         vectors.map(|path| self.request.base.join(path)).chain([self.source.path.clone()]).collect()
     }
 
-    /// Each file of vectors, by its checksum, as weights for this data's features.
+    /// As [`read_vectors`]. Fails if they do not fit their models.
     pub fn vectors(
         &self,
         registry: &Registry,
         prepared: &Prepared,
         notify: &dyn Fn(&str),
     ) -> Result<HashMap<&str, Weights>> {
-        let (schema, mut all) = (&prepared.dataset.schema, HashMap::new());
+        let schema = &prepared.dataset.schema;
+        let all = read_vectors(&self.trials, &self.request.base, prepared, notify)?;
         for trial in &self.trials {
             let (Some(name), Some(checksum)) = (trial.vectors_path(), trial.vectors()) else { continue };
-            if !all.contains_key(checksum) {
-                let vectors = Encoder::open(&prepared.folder)?.read_vectors(&self.request.base.join(name))?;
-                let ((matched, rows), features) = (vectors.matched, schema.feature_count);
-                notify(&format!(
-                    "{name}: {matched} of its {rows} vectors are among the data's {features} features"
-                ));
-                all.insert(checksum, Weights::of_embeddings(schema, &vectors.values));
-            }
             let size = all[checksum].tensors[EMBEDDINGS].size()[1] as usize;
             if let Some(width) =
                 trial.setup().embedding_width(registry, schema)?.filter(|&width| width != size)

@@ -46,14 +46,26 @@ impl Kind for Afm {
         let regulariser = Regulariser::new(builder, self.embedding_size, false, self.dropout);
         let projection =
             builder.projection("projection", Group::Network, self.embedding_size.0, Init::Constant(1.0));
-        Ok(move |pass: &Pass| {
+        Ok(AttendedPairs(move |pass: &Pass| {
             let pooled = match network {
                 Some(network) => pass.attention_pooling(embeddings, network, Some(attention_dropout)),
                 None => pass.bi_interaction(embeddings) / pass.pair_counts().at_least(1.0),
             };
             let pooled = regulariser.forward(pass, &pooled);
             linear.forward(pass) + pass.linear(&pooled, projection)
-        })
+        }))
+    }
+}
+
+struct AttendedPairs<F>(F);
+
+impl<F: Model> Model for AttendedPairs<F> {
+    fn score(&self, pass: &Pass) -> Value {
+        self.0.score(pass)
+    }
+
+    fn sums_attended_pairs(&self) -> bool {
+        true
     }
 }
 

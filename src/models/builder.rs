@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Size;
-use crate::data::{Schema, Task};
+use crate::data::Schema;
 use crate::ops::{Blueprint, Declaration, Group, Init, Norm, Parameter, Rate, Role};
 use crate::suggest::suggestion;
 
@@ -138,13 +138,22 @@ impl<'a> Builder<'a> {
 
     /// A constant added to the score.
     pub fn score_bias(&mut self, name: &str, group: Group) -> Parameter {
-        let mean = self.schema.label_mean;
-        let start = match self.schema.task {
-            _ if !self.init.bias_at_mean => 0.0,
-            Task::Regression => mean / self.init.label_unit,
-            Task::Binary => (mean / (1.0 - mean)).ln().clamp(-15.0, 15.0),
-        };
+        let start = if self.init.bias_at_mean { self.mean_score() } else { 0.0 };
         self.parameter(name, group, Role::Offsets, [1, 1], Init::Constant(start))
+    }
+
+    /// A global bias that predicts the labels' mean under every protocol.
+    pub fn mean_bias(&mut self) -> Parameter {
+        self.parameter("bias", Group::Bias, Role::Offsets, [1, 1], Init::Constant(self.mean_score()))
+    }
+
+    fn mean_score(&self) -> f32 {
+        self.schema.mean_score() / self.label_unit()
+    }
+
+    /// What the model's score is multiplied by to give a prediction.
+    pub fn label_unit(&self) -> f32 {
+        self.init.label_unit
     }
 
     /// A matrix of `[inputs, outputs]`.

@@ -2,8 +2,8 @@
 
 use super::registry::Registry;
 use super::{
-    afm, autoint, dcn, dcnv2, deep_crossing, deepfm, dnn, ffm, fibinet, finalmlp, fm, fmfm, fnn, fwfm, hofm,
-    lookup, lr, masknet, nfm, pnn, wide_deep, xdeepfm,
+    afm, autoint, column_mean, constant, dcn, dcnv2, deep_crossing, deepfm, dnn, ffm, fibinet, finalmlp, fm,
+    fmfm, fnn, fwfm, hofm, lookup, lr, masknet, nfm, pnn, wide_deep, xdeepfm,
 };
 
 impl Default for Registry {
@@ -31,5 +31,7 @@ impl Default for Registry {
             .with_built_in::<fibinet::FiBiNet>()
             .with_built_in::<masknet::MaskNet>()
             .with_built_in::<finalmlp::FinalMlp>()
+            .with_built_in::<constant::Constant>()
+            .with_built_in::<column_mean::ColumnMean>()
     }
 }

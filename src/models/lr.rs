@@ -1,5 +1,8 @@
 use super::prelude::*;
 
+/// The kind that reports measure a winner against.
+pub const LINEAR_KIND: &str = Lr::NAME;
+
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Lr {}
 

@@ -5,6 +5,8 @@ mod autoint;
 mod bounds;
 mod builder;
 mod built_in;
+mod column_mean;
+mod constant;
 mod dcn;
 mod dcnv2;
 mod deep_crossing;
@@ -36,8 +38,9 @@ pub use registry::{Kind, Model, Registry};
 #[doc(hidden)]
 pub use {
     builder::{DenseInit, Initialisation},
+    lr::LINEAR_KIND,
     registry::{Registered, Settings, to_settings},
 };
 
 #[doc(inline)]
-pub use crate::data::{Field, Rows, Schema, Task};
+pub use crate::data::{Field, FieldRole, Rows, Schema, Task};

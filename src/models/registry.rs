@@ -22,6 +22,12 @@ pub trait Model: Sync {
     fn memorise(&self, _train: &Rows) -> Vec<(Parameter, Vec<f32>)> {
         Vec::new()
     }
+
+    /// Whether each pair adds aᵢⱼ pᵀ(xᵢvᵢ ⊙ xⱼvⱼ) to the score, as in AFM, with p in the parameter `projection`.
+    #[doc(hidden)]
+    fn sums_attended_pairs(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(&Pass) -> Value + Sync> Model for F {
@@ -41,6 +47,8 @@ pub trait Kind: Default + Serialize + DeserializeOwned {
     const EQUATION: &'static str = "";
     /// Whether it gets an FM start when `pretrain` is left out.
     const STARTS_FROM_FM: bool = false;
+    /// Whether it is a floor for other models to clear. It is then whole after [`Model::memorise`], and takes no step.
+    const IS_FLOOR: bool = false;
 
     /// Keys that were added later, each with the value that gives the results from before it. At that value a key
     /// does not enter a trial's name, so stored trials stay valid, and stored models get it.
@@ -63,6 +71,7 @@ pub struct Registered {
     pub paper: &'static str,
     pub equation: &'static str,
     pub starts_from_fm: bool,
+    pub is_floor: bool,
     /// Its keys, with their defaults.
     pub defaults: Settings,
     /// See [`Kind::neutral`].
@@ -118,6 +127,7 @@ impl Registry {
             paper: K::PAPER,
             equation: K::EQUATION,
             starts_from_fm: K::STARTS_FROM_FM,
+            is_floor: K::IS_FLOOR,
             defaults: to_settings(&K::default()),
             neutral: K::neutral(),
             resolve: |settings| {

@@ -56,17 +56,19 @@ pub struct Listed {
 }
 
 impl Listed {
-    /// Adds a row of (feature, value, embedded field, position).
+    /// Adds a row of those entries whose value is not 0.
     #[inline]
-    pub fn push(&mut self, row: impl Iterator<Item = (u32, f32, u16, u16)>) {
-        self.entries.extend(row.map(|(feature, value, field, position)| Entry {
-            feature,
-            slot: 0,
-            value,
-            field,
-            position,
-        }));
-        self.ends.push(self.entries.len() as u32);
+    pub fn push_present(&mut self, row: impl ExactSizeIterator<Item = Entry>) {
+        let mut end = self.entries.len();
+        self.entries.resize(end + row.len(), Entry::default());
+        let entries = &mut self.entries[..];
+        // An entry is written in any case and kept by counting it, since that cannot be predicted.
+        for entry in row {
+            entries[end] = entry;
+            end += usize::from(entry.value != 0.0);
+        }
+        self.entries.truncate(end);
+        self.ends.push(end as u32);
         self.one_hot = None;
     }
 
@@ -81,7 +83,8 @@ impl Listed {
     pub fn set_one_hot<'a>(&mut self, width: usize, rows: impl ExactSizeIterator<Item = &'a [u32]>) {
         if self.one_hot != Some(width) || self.len() != rows.len() {
             self.clear();
-            (0..rows.len()).for_each(|_| self.push((0..width as u16).map(|field| (0, 1.0, field, field))));
+            let one = |field| Entry { value: 1.0, field, position: field, ..Entry::default() };
+            (0..rows.len()).for_each(|_| self.push_present((0..width as u16).map(one)));
             self.one_hot = Some(width);
         }
         for (entries, features) in self.entries.chunks_exact_mut(width).zip(rows) {
@@ -187,7 +190,8 @@ mod tests {
         for feature_count in [1, 50, 2000, u32::MAX, 9_000, 2000, 20_000] {
             let features: Vec<u32> = (0..500).map(|_| random.random_range(0..feature_count)).collect();
             batch.embedded.clear();
-            batch.embedded.push(features.iter().chain(&features).map(|&feature| (feature, 1.0, 0, 0)));
+            let entry = |feature| Entry { feature, value: 1.0, ..Entry::default() };
+            batch.embedded.push_present(features.repeat(2).into_iter().map(entry));
             batch.number_features(feature_count);
             assert!(batch.distinct.iter().sorted().eq(features.iter().unique().sorted()));
             assert!(

@@ -34,7 +34,8 @@ impl Graph {
     fn of_dense(&self, node: &Node, is_fused: bool) -> Cost {
         let width = |input: usize| self.nodes[input].shape.last().map_or(0.0, |&width| width as f64);
         let (copies, work) = match (node.fused.filter(|_| is_fused), &node.op) {
-            (Some((Fused::Linear(_) | Fused::InnerProducts { .. }, input)), _) => (2.0, 10.0 + width(input)),
+            (Some((Fused::Linear(_), input)), _) => (2.0, 10.0 + width(input)),
+            (Some((Fused::InnerProducts { fields }, input)), _) => (2.0, 40.0 + width(input) / fields as f64),
             (Some(_), _) => (2.0, 10.0),
             (_, Op::Primitive(Primitive::Reshape)) => (0.0, 0.0),
             (_, Op::Primitive(Primitive::Matmul)) => (4.0, 20.0 + width(node.inputs[0])),

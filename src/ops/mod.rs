@@ -32,7 +32,7 @@ pub use value::Value;
 // What the training loop needs, and a model does not.
 #[doc(hidden)]
 pub use {
-    batch::{Batch, Input, Listed, Padded},
+    batch::{Batch, Entry, Input, Listed, Padded},
     cost::{Cost, RowLength},
     engine::Evaluated,
     floats::Floats,

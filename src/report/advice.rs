@@ -15,7 +15,13 @@ pub fn advice(results: &Results) -> Vec<String> {
     let (mut advice, mut unfinished) = (Vec::new(), Vec::new());
     for entry in leaderboard::entries(results, "") {
         let Ok(point) = reading::choose(results, &entry.subset) else { continue };
-        if entry.subset.trials.iter().all(|&trial| results.trials[trial].record.is_some()) {
+        // Listed points are no grid, and have no edges.
+        let is_listed = results
+            .run
+            .experiment
+            .get("models")
+            .is_some_and(|models| !models[entry.model]["points"].is_null());
+        if !is_listed && entry.subset.trials.iter().all(|&trial| results.trials[trial].record.is_some()) {
             advice.extend(edges(&entry, &point));
         }
         let mut outcomes = point.trials.iter().filter_map(|trial| trial.ok());

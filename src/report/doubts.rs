@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
+use super::stats::Spread;
 use super::text;
-use crate::data::Task;
 use crate::sweep::Results;
 use crate::sweep::selection::{Point, ranking};
 use crate::train::{Metric, Scores};
@@ -14,6 +14,9 @@ pub fn doubts(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
     for point in ranking(&results.trials, results.run.monitor) {
         let model = &point.trials[0].plan.model;
+        if point.trials[0].plan.is_floor {
+            continue;
+        }
         let doubts = [against_start(results, &point), against_constant(results, &point, &constant)];
         lines.extend(doubts.into_iter().flatten().map(|doubt| format!("{model} {doubt}.")));
     }
@@ -22,15 +25,19 @@ pub fn doubts(results: &Results) -> Vec<String> {
 
 /// The test scores of predicting the training labels' mean for every row.
 fn constant_scores(results: &Results) -> Scores {
-    let Ok(rows) = results.test_rows() else { return Scores::new() };
-    let (targets, mean) = (rows.targets(), results.run.schema.label_mean);
-    let score = if targets.task == Task::Binary { (mean / (1.0 - mean)).ln() } else { mean };
-    targets.evaluate(&vec![score; targets.labels.len()], None)
+    let mut means = Scores::new();
+    for (fold, data) in results.run.folds().enumerate() {
+        let Ok(rows) = results.test_rows(fold) else { return Scores::new() };
+        for (metric, score) in rows.targets().evaluate(&vec![data.schema.mean_score(); data.rows[2]], None) {
+            *means.entry(metric).or_default() += score / results.run.fold_count() as f64;
+        }
+    }
+    means
 }
 
 fn against_start(results: &Results, point: &Point) -> Option<String> {
     let task = results.run.schema.task;
-    point.trials.iter().find_map(|trial| {
+    point.trials.iter().filter(|trial| trial.plan.is_trained()).find_map(|trial| {
         let (outcome, seed) = (trial.ok()?, trial.plan.seed);
         if outcome.is_worse_than_start(trial.plan.monitor(task)) {
             return Some(format!("is worse than its own start (seed {seed}); run the experiment again"));
@@ -43,8 +50,8 @@ fn against_start(results: &Results, point: &Point) -> Option<String> {
 
 fn against_constant(results: &Results, point: &Point, constant: &Scores) -> Option<String> {
     [results.run.monitor, Metric::loss(results.run.schema.task)].into_iter().find_map(|metric| {
-        let scores = point.trials.iter().filter_map(|trial| trial.ok()?.test.get(&metric)).collect_vec();
-        let own = scores.iter().copied().sum::<f64>() / scores.len() as f64;
+        let scores = point.trials.iter().filter_map(|trial| trial.ok()?.test.get(&metric)).copied();
+        let own = Spread::of(&scores.collect_vec())?.mean;
         let constant = *constant.get(&metric)?;
         let [own_text, constant_text] =
             [own, constant].map(|score| text::fixed(score, text::places(score, 4)));

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::comparison::{Contest, Standing};
-use super::reading::Reading;
+use super::reading::{Missing, Reading};
 use super::table::{BOLD_MARKS, Cell, Column, Form, Table, Tone};
 use super::{text, trials};
 use crate::data::Task;
 use crate::experiment::outputs::{Measure, Split, Subset};
-use crate::sweep::Results;
+use crate::sweep::{Results, selection};
 use crate::train::Metric;
 
 /// One model of one run.
@@ -27,63 +27,101 @@ pub fn entries<'a>(results: &'a Results, run: &'a str) -> Vec<Entry<'a>> {
     models.map(|model| Entry { results, run, model, subset: Subset::of_model(model, plan) }).collect()
 }
 
-/// The entries must share their data.
-pub fn table(entries: &[Entry], monitor: Metric) -> Table {
-    let read =
-        |entry: &'_ Entry<'_>, measure| Cell::reading(&Reading::new(entry.results, &entry.subset, measure));
-    let [valid, test] = [Split::Valid, Split::Test].map(|split| Measure::Score(split, Some(monitor)));
-    let cost =
-        |entry: &&Entry| Reading::new(entry.results, &entry.subset, valid).map_or(f64::MAX, |r| r.cost());
-    let ranked = entries.iter().map(|entry| (cost(&entry), entry)).sorted_by(|a, b| a.0.total_cmp(&b.0));
-    let ranked =
-        ranked.map(|(_, entry)| (entry, Reading::new(entry.results, &entry.subset, test))).collect_vec();
-    let contest =
-        Contest::against_first(&ranked.iter().filter_map(|(_, test)| test.as_ref().ok()).collect_vec());
-    let mut standings = contest.standings.into_iter();
+/// An entry's place on the leaderboard.
+pub struct Placing<'a> {
+    pub entry: &'a Entry<'a>,
+    pub test: Result<Reading<'a>, Missing>,
+    /// Against the first.
+    pub standing: Standing,
+}
 
-    let is_binary = entries.iter().any(|entry| entry.results.run.schema.task == Task::Binary);
-    let usual = [if is_binary { Metric::Logloss } else { Metric::Rmse }, Metric::Auc, Metric::Gauc];
-    let others =
-        usual.into_iter().filter(|&metric| metric != monitor).map(|m| Measure::Score(Split::Test, Some(m)));
-    let others = others.collect_vec();
+pub struct Ranking<'a> {
+    /// The best on validation first.
+    pub placings: Vec<Placing<'a>>,
+    monitor: Metric,
+    contest: Contest,
+}
 
-    let heading = |measure: &Measure| Column::numeric(text::capitalised(&measure.title()));
-    let mut columns = vec![Column::text("Run"), Column::text("Model"), heading(&valid), heading(&test)];
-    columns.push(Column::text("Against the best").omitted_from(Form::Latex));
-    let minor =
-        others.iter().map(heading).chain(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
-    columns.extend(minor.map(|column| column.omitted_from(Form::NarrowTerminal)));
-    columns.push(Column::text("Chosen settings").omitted_from(Form::Latex));
-
-    let mut rows = Vec::new();
-    for (entry, test) in &ranked {
-        let mut row = vec![Cell::text(entry.run), Cell::text(entry.model), read(entry, valid)];
-        if let Ok(reading) = test {
-            let standing = standings.next().unwrap_or(Standing::Untested);
-            let bold = matches!(standing, Standing::Best | Standing::Tie(_) | Standing::Better(_));
-            row.extend([
-                Cell { bold, ..Cell::reading(test) },
-                describe(standing, contest.too_few.as_deref()),
-            ]);
-            let if_there = |cell: Cell| if cell.number.is_some() { cell } else { Cell::default() };
-            row.extend(others.iter().map(|&measure| if_there(read(entry, measure))));
-            row.push(Cell::number(reading.spread.count as f64, 0));
-            row.extend(
-                [Measure::Parameters, Measure::TotalSeconds]
-                    .map(|cost| read(entry, cost).without_deviation()),
-            );
-            row.push(Cell::text(trials::point(&reading.point.trials[0].plan)));
+impl<'a> Ranking<'a> {
+    /// The entries must share their data.
+    pub fn new(entries: &'a [Entry<'a>], monitor: Metric) -> Self {
+        let read = |entry: &'a Entry, split| {
+            Reading::new(entry.results, &entry.subset, Measure::Score(split, Some(monitor)))
+        };
+        let costs = entries
+            .iter()
+            .map(|entry| (read(entry, Split::Valid).map_or(f64::MAX, |valid| valid.cost()), entry));
+        let ranked = costs.sorted_by(|a, b| a.0.total_cmp(&b.0));
+        let placing =
+            |(_, entry)| Placing { entry, test: read(entry, Split::Test), standing: Standing::Untested };
+        let mut placings = ranked.map(placing).collect_vec();
+        let contest =
+            Contest::against_first(&placings.iter().flat_map(|placing| &placing.test).collect_vec());
+        for (placing, standing) in
+            placings.iter_mut().filter(|placing| placing.test.is_ok()).zip(&contest.standings)
+        {
+            placing.standing = *standing;
         }
-        row.resize(columns.len(), Cell::default());
-        rows.push(row);
+        Self { placings, monitor, contest }
     }
-    let mut table = Table::new("leaderboard", "Leaderboard", columns, rows).without_empty_columns();
-    let has_seeds = table.rows.iter().flatten().any(|cell| cell.deviation.is_some());
-    table.notes.push(format!("Settings are chosen, and models ranked, by mean {}.", valid.title()));
-    table.notes.extend(has_seeds.then(|| "Mean ± standard deviation over seeds.".to_owned()));
-    table.notes.push(format!("{BOLD_MARKS} the best model, and those that are no worse on the test rows."));
-    table.notes.extend(contest.notes);
-    table
+
+    pub fn table(&self) -> Table {
+        let runs = || self.placings.iter().map(|placing| &placing.entry.results.run);
+        let [valid, test] =
+            [Split::Valid, Split::Test].map(|split| Measure::Score(split, Some(self.monitor)));
+        let is_binary = runs().any(|run| run.schema.task == Task::Binary);
+        let usual = [if is_binary { Metric::Logloss } else { Metric::Rmse }, Metric::Auc, Metric::Gauc];
+        let others = usual.into_iter().filter(|&metric| metric != self.monitor);
+        let others = others.map(|metric| Measure::Score(Split::Test, Some(metric))).collect_vec();
+
+        let heading = |measure: &Measure| Column::numeric(text::capitalised(&measure.title()));
+        let mut columns = vec![Column::text("Run"), Column::text("Model"), heading(&valid), heading(&test)];
+        columns.push(Column::text("Against the best").omitted_from(Form::Latex));
+        let minor =
+            others.iter().map(heading).chain(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
+        columns.extend(minor.map(|column| column.omitted_from(Form::NarrowTerminal)));
+        columns.push(Column::text("Chosen settings").omitted_from(Form::Latex));
+
+        let mut rows = self.placings.iter().map(|placing| self.row(placing, valid, &others)).collect_vec();
+        rows.iter_mut().for_each(|row| row.resize(columns.len(), Cell::default()));
+        let mut table = Table::new("leaderboard", "Leaderboard", columns, rows).without_empty_columns();
+        let has_spread = table.rows.iter().flatten().any(|cell| cell.deviation.is_some());
+        table.notes.push(format!("Settings are chosen, and models ranked, by mean {}.", valid.title()));
+        table.notes.extend(runs().next().filter(|_| has_spread).map(super::reading::spread_note));
+        table
+            .notes
+            .push(format!("{BOLD_MARKS} the best model, and those that are no worse on the test rows."));
+        table.notes.extend(self.contest.notes.clone());
+        table
+    }
+
+    fn row(
+        &self,
+        Placing { entry, test, standing }: &Placing,
+        valid: Measure,
+        others: &[Measure],
+    ) -> Vec<Cell> {
+        let read = |measure| Cell::reading(&Reading::new(entry.results, &entry.subset, measure));
+        let mut row = vec![Cell::text(entry.run), Cell::text(entry.model), read(valid)];
+        let Ok(Reading { point, .. }) = test else { return row };
+        let bold = matches!(standing, Standing::Best | Standing::Tie(_) | Standing::Better(_));
+        row.extend([
+            Cell { bold, ..Cell::reading(test) },
+            describe(*standing, self.contest.too_few.as_deref()),
+        ]);
+        let if_there = |cell: Cell| if cell.number.is_some() { cell } else { Cell::default() };
+        row.extend(others.iter().map(|&measure| if_there(read(measure))));
+        let seeds =
+            point.trials.iter().filter(|trial| trial.record.is_some()).unique_by(|trial| trial.plan.seed);
+        row.push(Cell::number(seeds.count() as f64, 0));
+        row.extend([Measure::Parameters, Measure::TotalSeconds].map(|cost| read(cost).without_deviation()));
+        let plan = &point.trials[0].plan;
+        row.push(Cell::text(match point.parts(entry.results) {
+            Ok(parts) if plan.is_ensemble() => selection::formula(&parts),
+            _ => trials::point(plan),
+        }));
+        row
+    }
 }
 
 fn describe(standing: Standing, too_few: Option<&str>) -> Cell {

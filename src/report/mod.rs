@@ -5,6 +5,7 @@ mod claims;
 mod comparison;
 mod doubts;
 pub mod figure;
+mod findings;
 mod influence;
 mod latex;
 mod leaderboard;
@@ -23,7 +24,7 @@ mod tests;
 pub mod text;
 mod trials;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -46,7 +47,7 @@ pub struct Report {
 
 /// Writes the report into its results folder.
 pub fn write(results: &Results) -> Result<Report> {
-    results.verify_test_rows()?;
+    require_scores(results)?;
     results.folder.write("trials.csv", &trials::table(results).to_csv()?)?;
     let page = page(results)?;
     page.write(&results.folder)?;
@@ -57,10 +58,21 @@ pub fn write(results: &Results) -> Result<Report> {
     })
 }
 
+/// Fails if a run has no test scores to report, or damaged ones.
+fn require_scores(results: &Results) -> Result<()> {
+    ensure!(
+        !results.run.is_refit,
+        "{} was trained on all rows, so it has no scores to report; see the folder that it was refitted from",
+        results.folder.root().display()
+    );
+    results.verify_test_rows()
+}
+
 fn page(results: &Results) -> Result<Page> {
     let run = &results.run;
     let outputs = Outputs::stored(&run.experiment, &run.trials)?;
-    let leaderboard = leaderboard::table(&leaderboard::entries(results, ""), run.monitor);
+    let entries = leaderboard::entries(results, "");
+    let ranking = leaderboard::Ranking::new(&entries, run.monitor);
     let tables: Vec<_> = outputs.tables.par_iter().map(|output| tables::table(results, output)).collect();
     // A regression may have two labels, but an ROC curve is not what its readers look for.
     let is_wanted = |output: &&Output| {
@@ -81,7 +93,8 @@ fn page(results: &Results) -> Result<Page> {
         title: text::plain(&run.title),
         summary: format!("{}, {}. {}.", run.data.name, provenance::task(run), trials::tally(results)),
         warnings: run.data.notes.iter().cloned().chain(trials::warnings(results)).collect(),
-        tables: [leaderboard].into_iter().chain(tables).collect(),
+        findings: findings::sentences(&ranking),
+        tables: [ranking.table()].into_iter().chain(tables).collect(),
         figures: figures.collect(),
         remarks: remarks.into_iter().filter(|(_, lines)| !lines.is_empty()).collect(),
         trials: Some(trials::scores_first(trials::table(results))),

@@ -24,6 +24,8 @@ pub struct Page {
     pub summary: String,
     /// Failed and missing trials, and notes on the data.
     pub warnings: Vec<String>,
+    /// What the leaderboard comes to, if it has floors.
+    pub findings: Vec<String>,
     /// The verdicts, counted.
     pub headlines: Vec<Tag>,
     /// Claims and published values.
@@ -116,7 +118,9 @@ impl Page {
         let tables = terminal::tables(self.tables.iter().chain(&self.verdicts));
         let lines =
             self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
-        format!("{tables}\n\n{}", lines.map(|line| text::plain(line)).join("\n"))
+        let findings = self.findings.iter().map(|line| text::plain(line) + "\n").join("");
+        let gap = if findings.is_empty() { "" } else { "\n" };
+        format!("{findings}{gap}{tables}\n\n{}", lines.map(|line| text::plain(line)).join("\n"))
     }
 }
 

@@ -11,7 +11,7 @@ use super::text;
 use crate::data::Task;
 use crate::experiment::outputs::{Epoch, Measure, Split, Subset, View};
 use crate::sweep::selection::{self, Point};
-use crate::sweep::{Record, Results, Trial};
+use crate::sweep::{Record, Results, Run, Trial};
 use crate::train::{CurvePoint, Outcome, Status};
 
 /// A measure of one model at one point of its sweep, over its seeds.
@@ -64,6 +64,14 @@ pub fn choose<'a>(results: &'a Results, subset: &Subset) -> Result<Point<'a>, Mi
         let mut statuses = trials().filter_map(|trial| Some(trial.record.as_ref()?.outcome.status));
         statuses.find(|&status| status != Status::Ok).map_or(Missing::NotRun, Missing::Failed)
     })
+}
+
+/// What the spread of a run's readings is.
+pub fn spread_note(run: &Run) -> String {
+    format!(
+        "Mean ± standard deviation over {}.",
+        if run.fold_count() > 1 { "folds and seeds" } else { "seeds" }
+    )
 }
 
 /// A measure at one point of a learning curve.
@@ -130,12 +138,14 @@ impl<'a> Reading<'a> {
     /// The rows that the measure was taken on, if it is a score on a sample of unseen rows.
     pub fn sample_size(&self) -> Option<usize> {
         let split = self.measure.split().filter(|&split| split != Split::Train)?;
-        Some(self.results.run.data.rows[split as usize])
+        let run = &self.results.run;
+        let distinct = if split == Split::Test && !run.rotates_test { 1 } else { run.fold_count() };
+        Some(run.folds().take(distinct).map(|fold| fold.rows[split as usize]).sum())
     }
 
     /// How many rows a test of the measure rests on, and what they are: those of the rarer class, if there are two.
     pub fn support(&self) -> Option<(usize, &'static str)> {
-        let (size, rows) = (self.sample_size()?, self.results.test_rows().ok()?);
+        let (size, rows) = (self.sample_size()?, self.results.test_rows(0).ok()?);
         let targets = rows.targets();
         let counted = (0..targets.labels.len()).filter(|&row| targets.weight(row) > 0.0);
         let positive = if targets.task == Task::Binary { Some(1.0) } else { targets.positive_label() };
@@ -144,24 +154,33 @@ impl<'a> Reading<'a> {
             Some(_) => (positives, "positive").min((counted.count() - positives, "negative")),
             None => (counted.count(), "row"),
         };
-        // A smaller validation split is taken to have its share of them.
-        Some((count.min(count * size / targets.labels.len().max(1)), noun))
+        // Other rows are taken to have their share of them.
+        let tested =
+            if self.results.run.rotates_test { count * self.results.run.fold_count() } else { count };
+        Some((tested.min(count * size / targets.labels.len().max(1)), noun))
     }
 
     /// Each test row's influence on the mean over seeds; `None` if the scores that it was taken from were not kept.
     pub fn influences(&self) -> Option<&[f64]> {
         let compute = || {
             let (results, metric) = (self.results, self.measure.metric().filter(|_| self.is_at_best)?);
-            let rows = results.test_rows().ok()?;
             let of_trial = |trial: &&Trial| {
-                let scores = results.test_scores(trial.record.as_ref()?).ok()?;
-                influences(metric, rows.targets(), &scores, results.clip(&trial.plan))
+                let (rows, scores) =
+                    (results.test_rows(trial.plan.fold).ok()?, results.test_scores(trial).ok()?);
+                // The folds' test rows follow each other, unless they are the same rows.
+                let earlier =
+                    results.run.folds().take(if results.run.rotates_test { trial.plan.fold } else { 0 });
+                let first: usize = earlier.map(|fold| fold.rows[2]).sum();
+                Some((first, influences(metric, rows.targets(), &scores, results.run.clip(&trial.plan))?))
             };
             let finished = self.point.trials.par_iter().filter(|trial| trial.record.is_some());
-            let seeds: Vec<Vec<f64>> = finished.map(of_trial).collect::<Option<_>>()?;
-            let scale = 1.0 / (seeds.len() as f64 * self.divisor);
-            let mean = |row: usize| seeds.iter().map(|seed| seed[row]).sum::<f64>() * scale;
-            Some((0..seeds.first()?.len()).map(mean).collect())
+            let each: Vec<(usize, Vec<f64>)> = finished.map(of_trial).collect::<Option<_>>()?;
+            let scale = 1.0 / (each.len() as f64 * self.divisor);
+            let mut means = vec![0.0; each.iter().map(|(first, own)| first + own.len()).max()?];
+            for (first, own) in each {
+                means[first..].iter_mut().zip(own).for_each(|(mean, influence)| *mean += influence * scale);
+            }
+            Some(means)
         };
         self.influences.get_or_init(compute).as_deref()
     }

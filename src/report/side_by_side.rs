@@ -19,7 +19,7 @@ pub fn write(
     is_declared: bool,
     folder: &Folder,
 ) -> Result<Report> {
-    runs.iter().try_for_each(|(_, results)| results.verify_test_rows())?;
+    runs.iter().try_for_each(|(_, results)| super::require_scores(results))?;
     let mut page = Page { title: text::plain(title.unwrap_or("Runs side by side")), ..compare(runs) };
     for (number, (name, results)) in runs.iter().enumerate().filter(|_| is_declared) {
         page.take_in(super::page(results)?, number + 1, name);
@@ -55,7 +55,7 @@ fn compare(runs: &[(String, Results)]) -> Page {
             data.format("; ")
         ));
     } else if let Ok(monitor) = runs.iter().map(|(_, results)| results.run.monitor).all_equal_value() {
-        page.tables.push(leaderboard::table(&entries, monitor));
+        page.tables.push(leaderboard::Ranking::new(&entries, monitor).table());
     } else {
         page.warnings.push(
             "The runs chose their settings by different metrics, so they are not ranked together.".to_owned(),

@@ -59,6 +59,15 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// As in "a, b and c".
+pub fn listed(items: impl Iterator<Item = impl ToString>) -> String {
+    let items: Vec<String> = items.map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// The decimal places that show `digits` significant digits of `value`.
 pub fn places(value: f64, digits: i32) -> usize {
     let magnitude = if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 };

@@ -42,6 +42,8 @@ pub fn table(results: &Results) -> Table {
 
     let mut columns =
         vec![Column::text("model"), Column::text("kind"), Column::text("seed"), Column::text("status")];
+    let has_folds = results.run.fold_count() > 1;
+    columns.extend(has_folds.then(|| Column::text("fold")));
     // `epochs` can be swept too, and two columns must not share a name.
     columns.extend(keys.iter().map(|key| Column::text(if *key == "epochs" { "max_epochs" } else { key })));
     columns.extend(EFFORT.map(Column::numeric));
@@ -68,6 +70,7 @@ pub fn table(results: &Results) -> Table {
             }
         };
         let mut row = vec![Cell::text(&plan.model), Cell::text(&plan.kind), exact(&plan.seed.into()), status];
+        row.extend(has_folds.then(|| exact(&(plan.fold + 1).into())));
         let shown =
             |key: &&String| setting(plan, key).filter(|value| !value.is_null()).map(|value| exact(&value));
         row.extend(keys.iter().map(|key| shown(key).unwrap_or_default()));
@@ -119,6 +122,7 @@ pub fn warnings(results: &Results) -> Vec<String> {
     let describe = |((name, status, cause), seeds): ((String, &str, &Option<String>), Vec<u64>)| {
         let cause =
             cause.as_ref().map(|cause| format!(": {}", cause.trim_end_matches('.'))).unwrap_or_default();
+        let seeds = seeds.into_iter().unique().collect_vec();
         let noun = if seeds.len() == 1 { "seed" } else { "seeds" };
         format!("{} ({noun} {}) is marked {status}{cause}.", name.trim_end(), seeds.iter().join(", "))
     };

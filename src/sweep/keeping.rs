@@ -6,13 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Folder, Run};
+use super::{FoldData, Folder, Run};
 use crate::data::{Dataset, Prepared};
 use crate::files::{self, Checksum, OtherFormat, Versioned};
 
 impl Folder {
-    /// Keeps the test labels and the fitted columns. Returns [`Run::test_rows`].
-    pub fn keep_data(&self, prepared: &Prepared) -> Result<BTreeMap<String, Checksum>> {
+    /// Keeps each fold's test labels and fitted columns, and tells `run` their checksums.
+    pub fn keep_data(&self, folds: &[Prepared], run: &mut Run) -> Result<()> {
+        run.test_rows = self.keep_fold(&folds[0])?;
+        for (prepared, FoldData { test_rows, .. }) in folds[1..].iter().zip(&mut run.later_folds) {
+            *test_rows = self.keep_fold(prepared)?;
+        }
+        Ok(())
+    }
+
+    fn keep_fold(&self, prepared: &Prepared) -> Result<BTreeMap<String, Checksum>> {
         let Dataset { fingerprint, test, .. } = &prepared.dataset;
         let arrays = [
             ("labels", Some(bytemuck::cast_slice(&test.labels))),

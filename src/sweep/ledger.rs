@@ -7,14 +7,16 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::halving::{self, Verdict};
-use super::selection::{best_point, best_trial};
+use super::selection::{Point, best_point, best_trial, points};
+use super::storing::TEST_SCORES;
 use super::{Folder, Record, Run, Trial};
 use crate::files::{self, Versioned};
 use crate::train::{Outcome, Status};
 
-/// Test scores are kept for every trial while they take less than this, and for the best points otherwise.
+/// Held-out scores are kept for every trial while they take less than this, and for the best points otherwise.
 const SCORE_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +45,8 @@ pub struct Ledger<'a> {
     pub(super) identities: Vec<Option<Identity>>,
     /// The places of the trials in view, by model.
     pub(super) models: Vec<Vec<usize>>,
+    /// The places of the trials that some ensemble chooses from.
+    pub(super) blended: HashSet<usize>,
     /// What has been read from `records/`, by id. A trial at a rung has a record whose status is `pruned`.
     stored: HashMap<String, Option<Record>>,
     /// Whether a trial whose files are unsound is to train again. If not, `damage` has the first fault.
@@ -76,6 +80,7 @@ impl<'a> Ledger<'a> {
             states: vec![State::Waiting; run.trials.len()],
             identities: vec![None; run.trials.len()],
             models: models.into_values().collect(),
+            blended: run.trials.iter().flat_map(|trial| &trial.candidates).copied().collect(),
             stored: HashMap::new(),
             can_retrain,
             damage: None,
@@ -97,9 +102,9 @@ impl<'a> Ledger<'a> {
     }
 
     /// Reads a trial's record again, since a worker has written it. [`Self::survey`] then takes it in.
-    pub fn reread(&mut self, id: &str) -> Option<&Record> {
+    pub fn reread(&mut self, place: usize, id: &str) -> Option<&Record> {
         self.stored.remove(id);
-        self.stored(id)
+        self.stored(place, id)
     }
 
     /// Forgets that trials crashed, so that they run again.
@@ -141,8 +146,17 @@ impl<'a> Ledger<'a> {
             let is_outdated = |record: &Record| {
                 can_retrain && record.data.is_none() && record.outcome.is_worse_than_start(monitor)
             };
-            let is_final = |record: &&Record| record.outcome.status != Status::Pruned && !is_outdated(record);
-            match self.stored(&id).filter(is_final).cloned() {
+            let needs_scores = can_retrain && self.blended.contains(&place);
+            let has_score_files = needs_scores && self.folder.trial_file(&id, TEST_SCORES).exists();
+            let lacks_scores = |record: &Record| {
+                needs_scores
+                    && record.outcome.status == Status::Ok
+                    && (record.valid_scores.is_none() || !has_score_files)
+            };
+            let is_final = |record: &&Record| {
+                record.outcome.status != Status::Pruned && !is_outdated(record) && !lacks_scores(record)
+            };
+            match self.stored(place, &id).filter(is_final).cloned() {
                 Some(record) => self.settle(place, record),
                 None => self.states[place] = State::Ready { until: None },
             }
@@ -195,6 +209,13 @@ impl<'a> Ledger<'a> {
         best_trial(starts.iter().map(|&start| &self.trials[start]), monitor)
     }
 
+    /// The points that an ensemble may take: those whose every trial has finished well.
+    pub(super) fn candidates(&self, place: usize) -> Vec<Point<'_>> {
+        let mut all = points(self.run.trials[place].candidates.iter().map(|&other| &self.trials[other]));
+        all.retain(|point| point.trials.iter().all(|trial| trial.ok().is_some()));
+        all
+    }
+
     /// Gives a trial the settings of the sweep that it repeats, and returns its start's id.
     /// Fails with the cause if all that it waited for has failed.
     fn complete(&mut self, place: usize) -> Result<Option<String>, String> {
@@ -214,28 +235,38 @@ impl<'a> Ledger<'a> {
         Ok(Some(start.ok_or_else(|| lacks(first, "start"))?.id.clone()))
     }
 
+    fn identity(&mut self, place: usize) -> Result<Identity, String> {
+        if !self.run.trials[place].is_ensemble() {
+            let start = self.complete(place)?;
+            return Ok(Identity { id: self.run.trial_id(&self.trials[place].plan, start.as_deref()), start });
+        }
+        let ids_of = |point: &Point| point.trials.iter().filter_map(|trial| trial.id()).join(",");
+        let ids = self.candidates(place).iter().map(ids_of).join(" ");
+        if ids.is_empty() {
+            return Err("none of its models finished well".into());
+        }
+        Ok(Identity { id: self.run.trial_id(&self.trials[place].plan, Some(&ids)), start: None })
+    }
+
     /// The trial's id, once those that it waits for have ended. If they failed, it is settled as skipped.
     fn identify(&mut self, place: usize) -> Option<String> {
         if self.identities[place].is_none()
             && self.run.trials[place].waits_for().all(|other| self.states[other] == State::Done)
         {
-            let start = match self.complete(place) {
-                Ok(start) => start,
+            match self.identity(place) {
+                Ok(identity) => self.identities[place] = Some(identity),
                 Err(cause) => {
                     let outcome = Outcome::failed(Status::Skipped, cause);
                     self.settle(place, Record::unstored(outcome));
-                    return None;
                 }
-            };
-            let id = self.run.trial_id(&self.trials[place].plan, start.as_deref());
-            self.identities[place] = Some(Identity { id, start });
+            }
         }
         self.identities[place].as_ref().map(|identity| identity.id.clone())
     }
 
-    fn stored(&mut self, id: &str) -> Option<&Record> {
+    fn stored(&mut self, place: usize, id: &str) -> Option<&Record> {
         if !self.stored.contains_key(id) {
-            let record = self.load(id).unwrap_or_else(|error| {
+            let record = self.load(place, id).unwrap_or_else(|error| {
                 self.damage.get_or_insert(error);
                 None
             });
@@ -244,21 +275,26 @@ impl<'a> Ledger<'a> {
         self.stored[id].as_ref()
     }
 
-    fn load(&self, id: &str) -> Result<Option<Record>> {
+    fn load(&self, place: usize, id: &str) -> Result<Option<Record>> {
         let path = self.folder.trial_file(id, "json");
         if !path.exists() {
             return Ok(None);
         }
         let record = Record::load(&path)?;
         ensure!(record.id == id, files::damaged(&path));
-        let has_scores = self.keeps_all_scores() || self.folder.trial_file(id, "scores").exists();
+        let has_scores = self.keeps_all_scores() || self.folder.trial_file(id, TEST_SCORES).exists();
         if self.can_retrain && record.outcome.status == Status::Ok && has_scores {
-            self.folder.test_scores(self.run, &record)?;
+            let plan = &self.run.trials[place];
+            self.folder.test_scores(self.run, plan, &record)?;
+            if record.valid_scores.is_some() {
+                self.folder.valid_scores(self.run, plan, &record)?;
+            }
         }
         Ok(Some(record))
     }
 
     pub(super) fn keeps_all_scores(&self) -> bool {
-        self.trials.len() * self.run.data.rows[2] * size_of::<f32>() <= SCORE_BYTES
+        let [_, valid, test] = self.run.data.rows;
+        self.trials.len() * (valid + test) * size_of::<f32>() <= SCORE_BYTES
     }
 }

@@ -19,8 +19,9 @@ const CUDA_NEEDS: &str = "libtorch for CUDA 13 needs an NVIDIA driver of version
 const GPU_STACK: usize = 64;
 
 /// The value of `--device`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Devices {
+    #[default]
     Cpu,
     /// Every GPU, if the list is empty.
     Cuda(Vec<usize>),
@@ -47,7 +48,7 @@ impl FromStr for Devices {
 }
 
 /// What the user asked for. Those left out follow the machine that runs the trials.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     pub devices: Devices,
     /// How many worker processes to run.
@@ -82,10 +83,20 @@ impl Machine {
         if self.stack().is_some() { Engine::Expressions(Device::Cpu) } else { Engine::Kernels }
     }
 
+    /// How many trials train at once on the CPU.
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(cores)
+    }
+
+    /// The most that one trial may take, in bytes.
+    pub fn memory_of_a_trial(&self) -> Result<u64> {
+        Ok(self.seats()?.iter().map(|seat| seat.memory).min().unwrap_or(u64::MAX))
+    }
+
     /// Fails if a GPU is asked for and missing.
     pub fn seats(&self) -> Result<Vec<Seat>> {
         let Devices::Cuda(listed) = &self.devices else {
-            return Ok(vec![Seat { gpu: None, memory: self.free_memory() }; self.jobs.unwrap_or_else(cores)]);
+            return Ok(vec![Seat { gpu: None, memory: self.free_memory() }; self.jobs()]);
         };
         let count = cuda_devices().map_err(|cause| {
             anyhow!(

@@ -31,6 +31,8 @@ pub struct Job {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobTrial {
+    /// In the plan.
+    pub place: usize,
     pub id: String,
     pub start: Option<String>,
     /// The data's fingerprint.

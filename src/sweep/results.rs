@@ -6,12 +6,13 @@ use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
+use super::storing::{TEST_SCORES, VALID_SCORES};
 use super::{Folder, Ledger, Run};
 use crate::data::{Array, Encoder, Schema};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Checksum, Versioned};
 use crate::train::metrics::Targets;
-use crate::train::{Outcome, Status};
+use crate::train::{Outcome, Status, Weights};
 
 /// `records/<id>.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,7 +25,20 @@ pub struct Record {
     pub data: Option<String>,
     /// The checksum of its test scores. Format 1 has none.
     pub scores: Option<Checksum>,
+    /// Likewise, of its validation scores.
+    #[serde(default)]
+    pub valid_scores: Option<Checksum>,
+    /// Empty but for an ensemble.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
     pub outcome: Outcome,
+}
+
+/// A trial in an ensemble.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub id: String,
+    pub weight: f64,
 }
 
 impl Versioned for Record {
@@ -34,7 +48,15 @@ impl Versioned for Record {
 impl Record {
     /// Of a trial that never ran, and has no files.
     pub fn unstored(outcome: Outcome) -> Self {
-        Self { id: String::new(), start: None, data: None, scores: None, outcome }
+        Self {
+            id: String::new(),
+            start: None,
+            data: None,
+            scores: None,
+            valid_scores: None,
+            members: Vec::new(),
+            outcome,
+        }
     }
 }
 
@@ -49,6 +71,11 @@ impl Trial {
     /// The outcome, if the trial finished well.
     pub fn ok(&self) -> Option<&Outcome> {
         self.record.as_ref().map(|record| &record.outcome).filter(|outcome| outcome.status == Status::Ok)
+    }
+
+    /// Its id, if it finished well.
+    pub fn id(&self) -> Option<&str> {
+        self.ok().and(self.record.as_ref()).map(|record| record.id.as_str())
     }
 
     /// As trials.csv spells it.
@@ -99,8 +126,24 @@ impl Folder {
         Ok(array)
     }
 
-    pub(super) fn test_scores(&self, run: &Run, record: &Record) -> Result<Array<f32>> {
-        self.array(&record.id, "scores", run.data.rows[2], record.scores.as_ref())
+    pub(super) fn test_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
+        self.array(&record.id, TEST_SCORES, run.fold(plan.fold).rows[2], record.scores.as_ref())
+    }
+
+    pub(super) fn valid_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
+        self.array(&record.id, VALID_SCORES, run.fold(plan.fold).rows[1], record.valid_scores.as_ref())
+    }
+
+    /// The weights of the trial with the id `start`, or else the user's vectors that the plan names.
+    pub(super) fn start_weights(
+        &self,
+        plan: &PlannedTrial,
+        start: Option<&str>,
+        schema: &Schema,
+    ) -> Result<Option<Weights>> {
+        let vectors = || plan.vectors().map(|checksum| self.vectors_file(checksum, schema));
+        let file = start.map(|id| self.trial_file(id, "safetensors")).or_else(vectors);
+        file.map(|file| Weights::load(&file)).transpose()
     }
 }
 
@@ -115,7 +158,8 @@ impl Results {
         );
         let run = Run::load(&folder.run_file())?;
         ensure!(
-            run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len()),
+            run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len())
+                && run.trials.iter().all(|plan| plan.fold < run.fold_count()),
             files::damaged(&folder.run_file())
         );
         let ledger = Ledger::for_reading(&folder, &run)?;
@@ -130,41 +174,43 @@ impl Results {
                 |error| if self.folder.trial_file(id, extension).exists() { Err(error) } else { Ok(()) },
             )
         };
-        unless_absent(self.test_rows().map(drop), &self.run.data_fingerprint, "labels")?;
-        let mut records = self.trials.iter().filter_map(|trial| trial.ok().and(trial.record.as_ref()));
-        records.try_for_each(|record| unless_absent(self.test_scores(record).map(drop), &record.id, "scores"))
+        for (fold, data) in self.run.folds().enumerate() {
+            unless_absent(self.test_rows(fold).map(drop), data.fingerprint, "labels")?;
+        }
+        let mut finished = self.trials.iter().filter_map(|trial| Some((trial, trial.id()?)));
+        finished.try_for_each(|(trial, id)| unless_absent(self.test_scores(trial).map(drop), id, TEST_SCORES))
     }
 
-    pub fn test_rows(&self) -> Result<TestRows> {
+    pub fn test_rows(&self, fold: usize) -> Result<TestRows> {
         Ok(TestRows {
             task: self.run.schema.task,
-            labels: self.test_array("labels")?,
-            weights: self
-                .has_test_array("row-weights")
-                .then(|| self.test_array("row-weights"))
-                .transpose()?,
-            groups: self.has_test_array("groups").then(|| self.test_array("groups")).transpose()?,
+            labels: self.test_array(fold, "labels")?,
+            weights: self.optional_test_array(fold, "row-weights")?,
+            groups: self.optional_test_array(fold, "groups")?,
         })
     }
 
-    fn has_test_array(&self, extension: &str) -> bool {
-        self.run.test_rows.contains_key(extension)
-            || self.folder.trial_file(&self.run.data_fingerprint, extension).exists()
+    fn optional_test_array<T: Pod>(&self, fold: usize, extension: &str) -> Result<Option<Array<T>>> {
+        let data = self.run.fold(fold);
+        let is_there = data.test_rows.contains_key(extension)
+            || self.folder.trial_file(data.fingerprint, extension).exists();
+        is_there.then(|| self.test_array(fold, extension)).transpose()
     }
 
-    fn test_array<T: Pod>(&self, extension: &str) -> Result<Array<T>> {
-        let Run { data_fingerprint, data, test_rows, .. } = &self.run;
-        self.folder.array(data_fingerprint, extension, data.rows[2], test_rows.get(extension))
+    fn test_array<T: Pod>(&self, fold: usize, extension: &str) -> Result<Array<T>> {
+        let data = self.run.fold(fold);
+        self.folder.array(data.fingerprint, extension, data.rows[2], data.test_rows.get(extension))
     }
 
-    /// A trial's score for each test row, as [`Targets::evaluate`] takes them, with [`Self::clip`].
-    pub fn test_scores(&self, record: &Record) -> Result<Array<f32>> {
-        self.folder.test_scores(&self.run, record)
+    /// A trial's score for each test row, as [`Targets::evaluate`] takes them, with [`Run::clip`].
+    pub fn test_scores(&self, trial: &Trial) -> Result<Array<f32>> {
+        let record = trial.record.as_ref().context("the trial has not finished")?;
+        self.folder.test_scores(&self.run, &trial.plan, record)
     }
 
-    /// The range that a trial's predictions are clipped to.
-    pub fn clip(&self, plan: &PlannedTrial) -> Option<(f32, f32)> {
-        (plan.settings.get("clip_predictions") == Some(&true.into())).then_some(self.run.schema.label_range)
+    pub fn trial_with_id(&self, id: &str) -> Result<&Trial> {
+        let found = self.trials.iter().find(|trial| trial.id() == Some(id));
+        found.with_context(|| files::damaged(&self.folder.trial_file(id, "json")))
     }
 
     /// Where a trial's weights lie, if they were kept.
@@ -173,10 +219,11 @@ impl Results {
     }
 
     /// The fitted feature columns.
-    pub fn encoder(&self) -> Result<Encoder> {
-        let folder = self.folder.trial_file(&self.run.data_fingerprint, "columns");
+    pub fn encoder(&self, fold: usize) -> Result<Encoder> {
+        let data = self.run.fold(fold);
+        let folder = self.folder.trial_file(data.fingerprint, "columns");
         let mut encoder = Encoder::open(&folder)?;
-        let Schema { feature_count, fields, .. } = &self.run.schema;
+        let Schema { feature_count, fields, .. } = data.schema;
         let suits = encoder.feature_count() == *feature_count && encoder.fields().ok() == fields.clone().ok();
         ensure!(suits, files::damaged(&folder));
         encoder.note_training_file(&self.run.data.name);

@@ -1,4 +1,4 @@
-//! Which weights a results folder needs: each model's best, and the starts of other trials.
+//! Which weights a results folder needs: each model's best, an ensemble's members, and the starts of other trials.
 
 use std::collections::HashSet;
 use std::fs;
@@ -6,12 +6,18 @@ use std::fs;
 use itertools::Itertools;
 
 use super::selection::{Point, best_point, points};
+use super::storing::{TEST_SCORES, VALID_SCORES};
 use super::{Ledger, Record, Run, State, Trial};
 use crate::files::{PARTIAL_PREFIX, Versioned};
-use crate::train::Weights;
+use crate::train::{Metric, Weights};
 
-fn id_of(trial: &Trial) -> Option<&str> {
-    trial.ok().and(trial.record.as_ref()).map(|record| record.id.as_str())
+/// The ids of the weights that a point predicts with.
+fn predicting_ids<'a>(point: &Point<'a>, monitor: Metric) -> Vec<&'a str> {
+    let of_record = |record: &'a Record| {
+        let members = record.members.iter().map(|member| member.id.as_str());
+        members.chain(record.members.is_empty().then_some(record.id.as_str()))
+    };
+    point.best_of_folds(monitor).into_iter().flat_map(|trial| &trial.record).flat_map(of_record).collect()
 }
 
 impl Ledger<'_> {
@@ -40,14 +46,14 @@ impl Ledger<'_> {
             .filter(|places| with_best && places.iter().all(|&place| self.states[place] == State::Done))
         {
             needed.extend(
-                self.contenders(places).0.and_then(|point| id_of(point.best_trial(self.run.monitor)?)),
+                self.contenders(places).0.iter().flat_map(|point| predicting_ids(point, self.run.monitor)),
             );
         }
         // A start that is trained again needs its own start.
         let (mut lacking, mut open) = (Vec::new(), needed.into_iter().sorted().collect_vec());
         while let Some(id) = open.pop() {
             let place = (!self.has_weights(id))
-                .then(|| self.trials.iter().position(|trial| id_of(trial) == Some(id)))
+                .then(|| self.trials.iter().position(|trial| trial.id() == Some(id)))
                 .flatten();
             if let Some(place) = place.filter(|place| !lacking.contains(place)) {
                 lacking.push(place);
@@ -68,7 +74,8 @@ impl Ledger<'_> {
     /// Whether a trial that is not in the plan is known to have had this run's data.
     fn had_this_data(&self, id: &str) -> bool {
         let record = Record::load(&self.folder.trial_file(id, "json"));
-        record.is_ok_and(|record| record.data.as_ref() == Some(&self.run.data_fingerprint))
+        record
+            .is_ok_and(|record| self.run.folds().any(|fold| record.data.as_deref() == Some(fold.fingerprint)))
     }
 
     /// The trials whose weights are needed, and those whose scores are.
@@ -76,18 +83,26 @@ impl Ledger<'_> {
         let (mut weights, mut scores) = (HashSet::new(), HashSet::new());
         for places in &self.models {
             let (best, open) = self.contenders(places);
-            weights.extend(
-                open.iter()
-                    .copied()
-                    .chain(best.as_ref().and_then(|point| point.best_trial(self.run.monitor)))
-                    .filter_map(id_of),
-            );
+            weights.extend(open.iter().filter_map(|trial| trial.id()));
+            weights.extend(best.iter().flat_map(|point| predicting_ids(point, self.run.monitor)));
+            // `explain` and `export` want a model's best without statistics.
+            let plain =
+                places.iter().copied().filter(|&place| !self.run.uses_statistics(&self.trials[place].plan));
+            let (plainest, _) = self.contenders(&plain.collect_vec());
+            weights.extend(plainest.iter().flat_map(|point| predicting_ids(point, self.run.monitor)));
             scores.extend(
-                open.into_iter().chain(best.into_iter().flat_map(|point| point.trials)).filter_map(id_of),
+                open.into_iter().chain(best.into_iter().flat_map(|point| point.trials)).filter_map(Trial::id),
             );
         }
         let followers = (0..self.trials.len()).unique_by(|&place| &self.run.trials[place].starts);
-        weights.extend(followers.filter_map(|place| id_of(self.best_start(place)?)));
+        weights.extend(followers.filter_map(|place| self.best_start(place)?.id()));
+        let unblended = self
+            .trials
+            .iter()
+            .filter(|trial| trial.record.is_none())
+            .flat_map(|trial| &trial.plan.candidates);
+        weights.extend(unblended.filter_map(|&place| self.trials[place].id()));
+        scores.extend(self.blended.iter().filter_map(|&place| self.trials[place].id()));
         (weights, scores)
     }
 
@@ -119,7 +134,7 @@ impl Ledger<'_> {
             let is_spent = match extension {
                 "safetensors" => is_settled && !weights.contains(id) && is_of_this_data(),
                 "checkpoint" => is_settled,
-                "scores" => {
+                TEST_SCORES | VALID_SCORES => {
                     is_settled && !self.keeps_all_scores() && !scores.contains(id) && is_of_this_data()
                 }
                 _ => is_idle && name.starts_with(PARTIAL_PREFIX),

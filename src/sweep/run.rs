@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::data::{Schema, Summary};
+use crate::data::{FieldRole, Schema, Summary, Task};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Checksum, Versioned};
 use crate::train::Metric;
@@ -27,6 +27,15 @@ pub struct Run {
     /// The checksum of each file of test rows in `records/`, by its extension. Format 1 has none.
     #[serde(default)]
     pub test_rows: BTreeMap<String, Checksum>,
+    /// Under `data.folds`, the keys above are the first fold's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_folds: Vec<FoldData>,
+    /// Whether each fold has test rows of its own.
+    #[serde(default)]
+    pub rotates_test: bool,
+    /// Whether its model was trained again on all rows. It has no test scores, and earlier validation scores.
+    #[serde(default)]
+    pub is_refit: bool,
     /// The paths from the results folder to the files that the run read. No command writes over those.
     #[serde(default)]
     pub inputs: Vec<String>,
@@ -34,20 +43,78 @@ pub struct Run {
     pub trials: Vec<PlannedTrial>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FoldData {
+    pub schema: Schema,
+    pub rows: [usize; 3],
+    pub fingerprint: String,
+    pub test_rows: BTreeMap<String, Checksum>,
+}
+
+/// What a run knows of one fold's data.
+pub struct Fold<'a> {
+    pub schema: &'a Schema,
+    pub rows: [usize; 3],
+    pub fingerprint: &'a str,
+    pub test_rows: &'a BTreeMap<String, Checksum>,
+}
+
 impl Versioned for Run {
     const MIGRATIONS: &[fn(&mut Value)] = &[files::adding_checksums];
 }
 
 impl Run {
-    /// The hash of all that decides a trial's outcome. It names the trial's files.
+    pub fn fold_count(&self) -> usize {
+        1 + self.later_folds.len()
+    }
+
+    pub fn fold(&self, fold: usize) -> Fold<'_> {
+        match fold.checked_sub(1).map(|later| &self.later_folds[later]) {
+            Some(FoldData { schema, rows, fingerprint, test_rows }) => {
+                Fold { schema, rows: *rows, fingerprint, test_rows }
+            }
+            None => Fold {
+                schema: &self.schema,
+                rows: self.data.rows,
+                fingerprint: &self.data_fingerprint,
+                test_rows: &self.test_rows,
+            },
+        }
+    }
+
+    pub fn folds(&self) -> impl Iterator<Item = Fold<'_>> {
+        (0..self.fold_count()).map(|fold| self.fold(fold))
+    }
+
+    pub fn uses_statistics(&self, plan: &PlannedTrial) -> bool {
+        let has_some = self.schema.fields.iter().flatten().any(|field| field.role == FieldRole::Statistic);
+        has_some && plan.settings.get("use_statistics").is_none_or(|own| own != "no")
+    }
+
+    /// The range that a trial's predictions are clipped to.
+    pub fn clip(&self, plan: &PlannedTrial) -> Option<(f32, f32)> {
+        let schema = self.fold(plan.fold).schema;
+        let is_clipped = plan.settings.get("clip_predictions") == Some(&true.into());
+        (is_clipped && schema.task == Task::Regression).then_some(schema.label_range)
+    }
+
+    /// The hash of all that decides a trial's outcome. It names the trial's files. For an ensemble, `start` has the
+    /// ids of its candidates.
     pub fn trial_id(&self, plan: &PlannedTrial, start: Option<&str>) -> String {
         // The start's id stands for `pretrain`, so that renaming a model trains nothing again.
         let counts =
             |(key, value): &(&String, &Value)| *key != "pretrain" && plan.neutral.get(*key) != Some(*value);
         let settings: BTreeMap<_, _> = plan.settings.iter().filter(counts).collect();
         let Environment { semantics, device, .. } = &self.environment;
-        let parts =
-            (semantics, device, &self.data_fingerprint, plan.setup().kind, settings, plan.seed, start);
+        let parts = (
+            semantics,
+            device,
+            self.fold(plan.fold).fingerprint,
+            plan.setup().kind,
+            settings,
+            plan.seed,
+            start,
+        );
         let text = serde_json::to_vec(&parts).expect("settings are JSON");
         blake3::hash(&text).to_hex()[..32].to_owned()
     }

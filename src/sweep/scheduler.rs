@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -58,14 +58,13 @@ pub enum Ending {
 
 pub struct Sweep<'a> {
     pub registry: &'a Registry,
-    pub data: &'a Prepared,
+    /// For each fold.
+    pub data: &'a [Prepared],
     pub machine: &'a Machine,
     /// The trials to train, by their place in the plan.
     pub wanted: &'a [bool],
     /// How the caller holds the folder. Files are removed only under exclusive access.
     pub access: Access,
-    /// Set by a signal.
-    pub stop: &'a AtomicBool,
 }
 
 /// A trial that can train now.
@@ -73,8 +72,8 @@ struct Ready {
     place: usize,
     until: Option<usize>,
     size: Footprint,
-    /// With its checkpoint's step. Trials that agree in both may share a stack.
-    shape: Option<(Checksum, Option<u64>)>,
+    /// With its fold and its checkpoint's step. Trials that agree in all three may share a stack.
+    shape: Option<(Checksum, usize, Option<u64>)>,
 }
 
 struct Worker {
@@ -84,23 +83,47 @@ struct Worker {
     job: Option<(Job, u64)>,
 }
 
+/// A machine's worker processes. They start when they are needed, serve any number of sweeps, and end with this.
+pub struct Workers {
+    all: Vec<Worker>,
+    sender: Sender<Mail>,
+    mail: Receiver<Mail>,
+}
+
+impl Default for Workers {
+    fn default() -> Self {
+        let (sender, mail) = mpsc::channel();
+        Self { all: Vec::new(), sender, mail }
+    }
+}
+
 impl Sweep<'_> {
     /// Trains until no wanted trial can go on. On a failure too, every finished trial keeps its record.
-    pub fn run(&self, ledger: &mut Ledger, notify: &mut dyn FnMut(Event)) -> Result<Ending> {
-        let mut workers = self
-            .machine
-            .seats()?
-            .into_iter()
-            .map(|seat| Worker { seat, process: None, job: None })
-            .collect_vec();
-        let (sender, mail) = mpsc::channel();
-        let size = |(plan, wanted): (&PlannedTrial, &bool)| wanted.then(|| self.size(plan)).transpose();
+    /// A signal sets `stop`.
+    pub fn run(
+        &self,
+        ledger: &mut Ledger,
+        workers: &mut Workers,
+        stop: &AtomicBool,
+        notify: &mut dyn FnMut(Event),
+    ) -> Result<Ending> {
+        let Workers { all: workers, sender, mail } = workers;
+        if workers.is_empty() {
+            workers.extend(self.machine.seats()?.into_iter().map(|seat| Worker {
+                seat,
+                process: None,
+                job: None,
+            }));
+        }
+        let size = |(plan, wanted): (&PlannedTrial, &bool)| {
+            (*wanted && !plan.is_ensemble()).then(|| self.size(plan)).transpose()
+        };
         let sizes: Vec<Option<Footprint>> =
             ledger.run.trials.iter().zip(self.wanted).map(size).try_collect()?;
         let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
         let (mut stopping, mut failure, mut tidied, mut has_news) = (None, None, Instant::now(), true);
         loop {
-            if stopping.is_none() && (failure.is_some() || self.stop.load(Ordering::Relaxed)) {
+            if stopping.is_none() && (failure.is_some() || stop.load(Ordering::Relaxed)) {
                 stopping = Some(Instant::now());
                 workers
                     .iter_mut()
@@ -109,6 +132,7 @@ impl Sweep<'_> {
             }
             if std::mem::take(&mut has_news) && stopping.is_none() {
                 ledger.survey();
+                self.blend_ensembles(ledger)?;
                 if self.access == Access::Exclusive && tidied.elapsed() > TIDY_EVERY {
                     ledger.tidy(false);
                     tidied = Instant::now();
@@ -121,9 +145,9 @@ impl Sweep<'_> {
                 let work_left = left.iter().filter_map(|&place| sizes[place]).map(|size| size.work).sum();
                 notify(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left });
                 if queue.len() < workers.len() {
-                    queue.extend(self.newly_ready(ledger, &sizes, &queue, &workers, &mut started)?);
+                    queue.extend(self.newly_ready(ledger, &sizes, &queue, workers, &mut started)?);
                 }
-                self.dispatch(ledger, &mut queue, &mut workers, &sender, notify)?;
+                self.dispatch(ledger, &mut queue, workers, sender, notify)?;
             }
             if workers.iter().all(|worker| worker.job.is_none())
                 || stopping.is_some_and(|since| since.elapsed() > GRACE)
@@ -136,21 +160,36 @@ impl Sweep<'_> {
                 continue;
             }
             has_news = true;
-            failure = failure.or(self.conclude(ledger, seat, &mut workers[seat], reply, notify).err());
+            failure = failure.or(self.conclude(ledger, seat, &mut workers[seat], reply, stop, notify).err());
         }
-        drop(workers);
+        // One that is still busy has overstayed its grace, and must not write while files are removed.
+        workers.iter_mut().filter(|worker| worker.job.is_some()).for_each(|worker| worker.process = None);
         ledger.survey();
         if self.access == Access::Exclusive {
             ledger.tidy(true);
         }
         failure.map_or(
-            Ok(if stopping.is_some() || self.stop.load(Ordering::Relaxed) {
+            Ok(if stopping.is_some() || stop.load(Ordering::Relaxed) {
                 Ending::Interrupted
             } else {
                 Ending::Complete
             }),
             Err,
         )
+    }
+
+    /// An ensemble needs only stored scores, so no worker.
+    fn blend_ensembles(&self, ledger: &mut Ledger) -> Result<()> {
+        for place in ledger.run.trials.iter().positions(PlannedTrial::is_ensemble) {
+            if let (true, State::Ready { .. }, Some(identity)) =
+                (self.wanted[place], &ledger.states[place], ledger.identities[place].clone())
+            {
+                ledger.blend(place, &identity.id, self.data)?;
+                ledger.reread(place, &identity.id);
+                ledger.survey();
+            }
+        }
+        Ok(())
     }
 
     /// Starts come first, since others wait for them, and then the slowest, so that the cores finish together.
@@ -174,7 +213,9 @@ impl Sweep<'_> {
         let again =
             ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|place| (place, None));
         let fresh = ledger.states.iter().enumerate().filter_map(|(place, state)| match state {
-            State::Ready { until } if self.wanted[place] => Some((place, *until)),
+            State::Ready { until } if self.wanted[place] && !plans[place].is_ensemble() => {
+                Some((place, *until))
+            }
             _ => None,
         });
         let mut ready = Vec::new();
@@ -185,18 +226,26 @@ impl Sweep<'_> {
             if can_start && started.insert((identity.id.clone(), until)) {
                 busy.insert(&identity.id);
                 let plan = &ledger.trials[place].plan;
-                let key =
-                    self.machine.stack().map(|_| plan.setup().stack_key(self.registry, &ledger.run.schema));
+                let key = self
+                    .machine
+                    .stack()
+                    .map(|_| plan.setup().stack_key(self.registry, ledger.run.fold(plan.fold).schema));
                 let step =
                     || Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint"));
-                let shape = key.transpose()?.map(|key| (key, step()));
+                let shape = key.transpose()?.map(|key| (key, plan.fold, step()));
                 let size =
                     sizes[place].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
                 ready.push(Ready { place, until, size, shape });
             }
         }
-        let starts: HashSet<usize> =
-            plans.iter().flat_map(PlannedTrial::prerequisites).dedup().flatten().copied().collect();
+        let starts: HashSet<usize> = plans
+            .iter()
+            .filter(|plan| !plan.is_ensemble())
+            .flat_map(PlannedTrial::prerequisites)
+            .dedup()
+            .flatten()
+            .copied()
+            .collect();
         ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.size.work as u64)));
         Ok(ready)
     }
@@ -225,17 +274,19 @@ impl Sweep<'_> {
                 continue;
             }
             let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
+            let fold = ledger.run.trials[stack[0].place].fold;
             let trial = |ready: &Ready| {
                 let identity = ledger.identities[ready.place].clone()?;
                 Some(JobTrial {
+                    place: ready.place,
                     id: identity.id,
                     start: identity.start,
-                    data: ledger.run.data_fingerprint.clone(),
+                    data: ledger.run.fold(fold).fingerprint.to_owned(),
                     plan: ledger.trials[ready.place].plan.clone(),
                 })
             };
             let job = Job {
-                data: self.data.folder.clone(),
+                data: self.data[fold].folder.clone(),
                 results: ledger.folder.root().to_owned(),
                 gpu: worker.seat.gpu,
                 is_stacked: self.machine.stack().is_some(),
@@ -271,25 +322,36 @@ impl Sweep<'_> {
         seat: usize,
         worker: &mut Worker,
         reply: Option<Reply>,
+        stop: &AtomicBool,
         notify: &mut dyn FnMut(Event),
     ) -> Result<()> {
         let trials = worker.job.take().map(|(job, _)| job.trials).unwrap_or_default();
+        let interrupt = || {
+            stop.store(true, Ordering::Relaxed);
+            Ok(())
+        };
         let crash = match reply {
             Some(Reply::Failed(message)) => return Err(anyhow!(message)),
             Some(Reply::Done) => None,
-            Some(_) => return self.interrupt(),
+            Some(_) => return interrupt(),
             None => match worker.process.take().and_then(Process::cause_of_death) {
-                Some(cause) if !self.stop.load(Ordering::Relaxed) => Some(cause),
-                _ => return self.interrupt(),
+                Some(cause) if !stop.load(Ordering::Relaxed) => Some(cause),
+                _ => return interrupt(),
             },
         };
         for trial in &trials {
-            let has_ended =
-                ledger.reread(&trial.id).is_some_and(|record| record.outcome.status != Status::Pruned);
+            let has_ended = ledger
+                .reread(trial.place, &trial.id)
+                .is_some_and(|record| record.outcome.status != Status::Pruned);
             if let Some(cause) = crash.clone().filter(|_| !has_ended) {
-                worker::record(ledger.folder, trial, Outcome::failed(Status::Crashed, cause), None)?;
+                worker::record(
+                    ledger.folder,
+                    trial,
+                    Outcome::failed(Status::Crashed, cause),
+                    Default::default(),
+                )?;
             }
-            if let Some(record) = ledger.reread(&trial.id) {
+            if let Some(record) = ledger.reread(trial.place, &trial.id) {
                 notify(Event::Ended { seat, trial: &trial.plan, outcome: &record.outcome });
             }
         }
@@ -297,12 +359,7 @@ impl Sweep<'_> {
     }
 
     fn size(&self, plan: &PlannedTrial) -> Result<Footprint> {
-        footprint(self.registry, &self.data.dataset, plan.setup(), self.machine.engine())
-    }
-
-    fn interrupt(&self) -> Result<()> {
-        self.stop.store(true, Ordering::Relaxed);
-        Ok(())
+        footprint(self.registry, &self.data[plan.fold].dataset, plan.setup(), self.machine.engine())
     }
 }
 

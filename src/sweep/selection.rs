@@ -1,11 +1,13 @@
-//! Choosing settings: by their mean validation score over seeds, and never by a test score.
+//! Choosing settings: by their mean validation score over seeds and folds, and never by a test score.
 
+use anyhow::Result;
 use indexmap::IndexMap;
+use itertools::Itertools;
 
-use super::Trial;
+use super::{Results, Trial};
 use crate::train::Metric;
 
-/// One model at one point of its sweep: trials that differ in their seed alone.
+/// One model at one point of its sweep: trials that differ in their seed and fold alone.
 #[derive(Clone, Debug)]
 pub struct Point<'a> {
     /// Never empty.
@@ -25,6 +27,47 @@ impl<'a> Point<'a> {
     pub fn best_trial(&self, metric: Metric) -> Option<&'a Trial> {
         best_trial(self.trials.iter().copied(), metric)
     }
+
+    pub fn of_fold(&self, fold: usize) -> impl Iterator<Item = &'a Trial> {
+        self.trials.iter().copied().filter(move |trial| trial.plan.fold == fold)
+    }
+
+    /// Each fold's best seed.
+    pub fn best_of_folds(&self, metric: Metric) -> Vec<&'a Trial> {
+        let folds = self.trials.iter().map(|trial| trial.plan.fold).unique();
+        folds.filter_map(|fold| best_trial(self.of_fold(fold), metric)).collect()
+    }
+
+    /// What the model predicts with: the mean of its folds, and of an ensemble's members.
+    pub fn parts(&self, results: &'a Results) -> Result<Vec<Part<'a>>> {
+        let folds = self.best_of_folds(results.run.monitor);
+        let share = 1.0 / folds.len() as f64;
+        let mut parts = Vec::new();
+        for trial in folds {
+            if !trial.plan.is_ensemble() {
+                parts.push(Part { trial, weight: share });
+            }
+            for member in trial.record.iter().flat_map(|record| &record.members) {
+                parts.push(Part { trial: results.trial_with_id(&member.id)?, weight: share * member.weight });
+            }
+        }
+        Ok(parts)
+    }
+}
+
+/// A trial with weights of its own, and its share in a model's score.
+#[derive(Clone, Copy, Debug)]
+pub struct Part<'a> {
+    pub trial: &'a Trial,
+    pub weight: f64,
+}
+
+/// Each model's share, the largest first, as in `0.6 deepfm + 0.4 fm`.
+pub fn formula(parts: &[Part]) -> String {
+    let mut shares: IndexMap<&str, f64> = IndexMap::new();
+    parts.iter().for_each(|part| *shares.entry(&part.trial.plan.model).or_default() += part.weight);
+    let ranked = shares.into_iter().map(|(model, share)| (model, (100.0 * share).round() / 100.0));
+    ranked.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(model, share)| format!("{share} {model}")).join(" + ")
 }
 
 /// Groups trials by model and swept values, in order of first appearance.

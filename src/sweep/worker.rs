@@ -10,12 +10,13 @@ use itertools::Itertools;
 use tch::Device;
 
 use super::messages::{Job, JobTrial, Order, Reply, send};
+use super::storing::{HeldOutScores, store_record};
 use super::{Folder, Record};
 use crate::data::Dataset;
-use crate::files::{self, Checksum, Versioned};
+use crate::files::Versioned;
 use crate::models::Registry;
 use crate::ops::system;
-use crate::train::{Engine, Finished, Outcome, Status, Training, Weights};
+use crate::train::{Engine, Finished, Outcome, Status, Training};
 
 /// Training runs at least this many times as long as saving its checkpoints takes.
 const CHECKPOINT_SPACING: f64 = 10.0;
@@ -52,11 +53,7 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
     };
     let (data, folder) = (Dataset::reopen(&job.data)?, Folder::new(&job.results));
     let setups = job.trials.iter().map(|trial| trial.plan.setup()).collect_vec();
-    let start = |trial: &JobTrial| {
-        let vectors = || trial.plan.vectors().map(|checksum| folder.vectors_file(checksum, &data.schema));
-        let file = trial.start.as_ref().map(|id| folder.trial_file(id, "safetensors")).or_else(vectors);
-        file.map(|file| Weights::load(&file)).transpose()
-    };
+    let start = |trial: &JobTrial| folder.start_weights(&trial.plan, trial.start.as_deref(), &data.schema);
     let mut training = Training::new(
         registry,
         &data,
@@ -104,7 +101,7 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
             // Another Slurm task may have taken an equal trial of another model to its end meanwhile.
             let stored = Record::load(&folder.trial_file(&job.trials[place].id, "json"));
             if !stored.is_ok_and(|stored| stored.outcome.status == Status::Ok) {
-                record(&folder, &job.trials[place], paused, None)?;
+                record(&folder, &job.trials[place], paused, HeldOutScores::default())?;
             }
         }
     }
@@ -118,14 +115,13 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
     Ok(Reply::Done)
 }
 
-/// The record comes last, so that a trial with a record has its other files.
 fn store(folder: &Folder, trial: &JobTrial, finished: Finished) -> Result<()> {
-    let scores = (finished.outcome.status == Status::Ok).then(|| bytemuck::cast_slice(&finished.test_scores));
-    if let Some(scores) = scores {
+    let mut scores = HeldOutScores::default();
+    if finished.outcome.status == Status::Ok {
         finished.weights.save(&folder.trial_file(&trial.id, "safetensors"))?;
-        files::write(&folder.trial_file(&trial.id, "scores"), scores)?;
+        scores = HeldOutScores { valid: Some(&finished.valid_scores), test: Some(&finished.test_scores) };
     }
-    record(folder, trial, finished.outcome, scores.map(Checksum::of))?;
+    record(folder, trial, finished.outcome, scores)?;
     let _ = std::fs::remove_file(folder.trial_file(&trial.id, "checkpoint"));
     Ok(())
 }
@@ -134,14 +130,8 @@ pub(super) fn record(
     folder: &Folder,
     trial: &JobTrial,
     outcome: Outcome,
-    scores: Option<Checksum>,
+    scores: HeldOutScores,
 ) -> Result<()> {
-    Record {
-        id: trial.id.clone(),
-        start: trial.start.clone(),
-        data: Some(trial.data.clone()),
-        scores,
-        outcome,
-    }
-    .save(&folder.trial_file(&trial.id, "json"))
+    let (id, start, data) = (trial.id.clone(), trial.start.clone(), Some(trial.data.clone()));
+    store_record(folder, Record { id, start, data, ..Record::unstored(outcome) }, scores)
 }

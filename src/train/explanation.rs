@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rand::RngExt;
 
 use super::feed::Reader;
-use super::{Predictor, Weights};
+use super::{Blend, Predictor, Weights};
 use crate::data::{Layout, Rows, Schema};
 use crate::ops::stream;
 
@@ -40,25 +40,26 @@ struct Part {
 }
 
 pub struct Explainer<'a> {
-    predictor: &'a Predictor,
+    model: &'a Blend,
     schema: &'a Schema,
     rows: &'a Rows,
     reader: Reader<'a>,
-    /// AFM's embeddings, and its projection p.
-    attentive: Option<(Vec<f32>, Vec<f32>)>,
+    /// AFM, its embeddings, and its projection p.
+    attentive: Option<(&'a Predictor, Vec<f32>, Vec<f32>)>,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(
-        predictor: &'a Predictor,
-        schema: &'a Schema,
-        rows: &'a Rows,
-        kind: &str,
-        weights: &Weights,
-    ) -> Self {
-        let attentive = (kind == "afm" && predictor.has_attention())
-            .then(|| weights.values("embeddings").zip(weights.values("projection")));
-        Self { predictor, schema, rows, reader: Reader::new(schema, rows), attentive: attentive.flatten() }
+    /// `weights` are those of the model's first member.
+    pub fn new(model: &'a Blend, schema: &'a Schema, rows: &'a Rows, weights: &Weights) -> Self {
+        let schema = model.only().map_or(schema, Predictor::schema);
+        let with_weights = |afm| Some((afm, weights.values("embeddings")?, weights.values("projection")?));
+        let attentive = model.only().filter(|only| only.sums_attended_pairs()).and_then(with_weights);
+        Self { model, schema, rows, reader: Reader::new(schema, rows), attentive }
+    }
+
+    /// The entries of a row that take part in pairs.
+    pub fn width(&self, row: usize) -> usize {
+        self.parts(row).len()
     }
 
     pub fn has_attention(&self) -> bool {
@@ -69,7 +70,7 @@ impl<'a> Explainer<'a> {
     pub fn explain(&self, chosen: Range<usize>) -> Vec<Interaction> {
         let parts = chosen.map(|row| (row, self.parts(row))).collect_vec();
         match &self.attentive {
-            Some((embeddings, projection)) => self.attended(&parts, embeddings, projection),
+            Some((afm, embeddings, projection)) => self.attended(afm, &parts, embeddings, projection),
             None => self.differences(&parts, |_| Vec::new()),
         }
     }
@@ -96,13 +97,17 @@ impl<'a> Explainer<'a> {
         present.map(part).collect()
     }
 
-    fn attended(&self, parts: &[(usize, Vec<Part>)], embeddings: &[f32], p: &[f32]) -> Vec<Interaction> {
-        let mut attention = self
-            .predictor
-            .attention(self.rows, parts.iter().map(|(row, _)| *row as u32).collect())
-            .into_iter();
+    fn attended(
+        &self,
+        afm: &Predictor,
+        parts: &[(usize, Vec<Part>)],
+        embeddings: &[f32],
+        p: &[f32],
+    ) -> Vec<Interaction> {
+        let mut attention =
+            afm.attention(self.rows, parts.iter().map(|(row, _)| *row as u32).collect()).into_iter();
         let vector = |part: &Part| &embeddings[part.feature as usize * p.len()..][..p.len()];
-        let (mut all, unit) = (Vec::new(), self.predictor.label_unit());
+        let (mut all, unit) = (Vec::new(), afm.label_unit());
         for (row, parts) in parts {
             let terms = parts.iter().array_combinations().zip(&mut attention).map(|([a, b], weight)| {
                 let product: f32 = itertools::izip!(vector(a), vector(b), p).map(|(a, b, p)| a * b * p).sum();
@@ -129,13 +134,10 @@ impl<'a> Explainer<'a> {
         let (mut entries, mut starts) = (Vec::<(u16, u32, f32)>::new(), vec![0]);
         for (row, parts) in parts {
             let (units, substitutes) = (units(parts), substitutes(*row));
-            let own = self.rows.entries(*row).map(|at| {
-                (
-                    self.rows.field(at).unwrap_or(0),
-                    self.rows.features[at],
-                    self.rows.values.as_ref().map_or(1.0, |values| values[at]),
-                )
-            });
+            let own = self
+                .rows
+                .entries(*row)
+                .map(|at| (self.rows.field(at).unwrap_or(0), self.rows.features[at], self.rows.value(at)));
             let singles = units.iter().map(|&unit| [Some(unit), None]);
             let pairs = units.iter().array_combinations().map(|[&a, &b]| [Some(a), Some(b)]);
             for hidden in [[None, None]].into_iter().chain(singles).chain(pairs) {
@@ -162,7 +164,7 @@ impl<'a> Explainer<'a> {
             weights: None,
             groups: None,
         };
-        let (mut scores, mut all) = (self.predictor.scores(&variants).into_iter().map(f64::from), Vec::new());
+        let (mut scores, mut all) = (self.model.scores(&variants).into_iter().map(f64::from), Vec::new());
         for (row, parts) in parts {
             let whole = scores.next().unwrap_or_default();
             let singles = units(parts).into_iter().zip(&mut scores).collect_vec();

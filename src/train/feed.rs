@@ -6,7 +6,7 @@ use tch::{Device, Kind, Tensor};
 
 use crate::data::{Layout, Rows, Schema};
 use crate::ops::system::prefetch;
-use crate::ops::{Batch, Input, Listed, Padded};
+use crate::ops::{Batch, Entry, Input, Listed, Padded};
 
 /// How far ahead of the row being copied the next ones are asked for.
 const ROWS_AHEAD: usize = 16;
@@ -44,6 +44,10 @@ pub(super) struct Reader<'a> {
     usage: Vec<Usage>,
     /// Whether each field is both linear and embedded.
     is_uniform: bool,
+    /// Whether the linear part has other fields than the embedded part.
+    has_two_parts: bool,
+    /// The embedded fields.
+    embedded: Vec<u16>,
 }
 
 impl<'a> Reader<'a> {
@@ -56,12 +60,14 @@ impl<'a> Reader<'a> {
         Self {
             rows,
             usage: usage.collect(),
+            embedded: (0..).zip(fields).filter(|(_, field)| field.embedded).map(|(index, _)| index).collect(),
             is_uniform: fields.iter().all(|field| field.linear && field.embedded),
+            has_two_parts: fields.iter().any(|field| field.linear != field.embedded),
         }
     }
 
     /// (feature, value, usage, position) of each entry, absent ones too.
-    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f32, Usage, u16)> {
+    pub fn entries(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f32, Usage, u16)> {
         let range = self.rows.entries(row);
         let values = self.rows.values.as_ref().map(|values| &values[range.clone()]);
         let fields = match &self.rows.layout {
@@ -98,19 +104,36 @@ impl<'a> Reader<'a> {
         for (place, row) in range.zip(rows.iter().map(|&row| row as usize)) {
             prefetch(features, self.rows.entries(ahead(place)));
             values.inspect(|values| prefetch(values, self.rows.entries(ahead(place))));
-            let present = || self.entries(row).filter(|entry| entry.1 != 0.0);
-            batch.embedded.push(
-                present()
-                    .filter_map(|(feature, value, usage, at)| Some((feature, value, usage.embedded?, at))),
-            );
+            self.push_embedded(&mut batch.embedded, row);
             if let Some(linear) = &mut batch.linear {
-                linear.push(
-                    present()
-                        .filter(|entry| entry.2.linear)
-                        .map(|(feature, value, _, at)| (feature, value, 0, at)),
-                );
+                linear.push_present(self.entries(row).map(|(feature, value, usage, position)| Entry {
+                    feature,
+                    value: if usage.linear { value } else { 0.0 },
+                    position,
+                    ..Entry::default()
+                }));
             }
         }
+    }
+
+    #[inline]
+    fn push_embedded(&self, listed: &mut Listed, row: usize) {
+        if !matches!(self.rows.layout, Layout::Fixed(_)) || self.usage.is_empty() {
+            return listed.push_present(self.entries(row).map(|(feature, value, usage, position)| {
+                let (value, field) = usage.embedded.map_or((0.0, 0), |field| (value, field));
+                Entry { feature, value, field, position, slot: 0 }
+            }));
+        }
+        let range = self.rows.entries(row);
+        let features = &self.rows.features[range.clone()];
+        let values = self.rows.values.as_ref().map(|values| &values[range]);
+        listed.push_present(self.embedded.iter().enumerate().map(|(field, &position)| Entry {
+            feature: features[usize::from(position)],
+            value: values.map_or(1.0, |values| values[usize::from(position)]),
+            field: field as u16,
+            position,
+            slot: 0,
+        }));
     }
 
     /// The rows, padded, as `[rows, length]` tensors on `device`.
@@ -182,7 +205,7 @@ impl<'a> Feed<'a> {
         let form = match engine {
             Engine::Kernels => {
                 let mut batch = Batch::default();
-                batch.linear = (!reader.is_uniform).then(Listed::default);
+                batch.linear = reader.has_two_parts.then(Listed::default);
                 Form::Listed { order: chosen, batch }
             }
             Engine::Expressions(device) => {

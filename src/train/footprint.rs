@@ -69,14 +69,17 @@ fn pairs_in_a_batch(data: &Dataset, batch: usize) -> f64 {
 
 /// Fails if the trial cannot be built on this data.
 pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engine) -> Result<Footprint> {
-    let Built { graph, blueprint, settings, .. } = setup.build(registry, &data.schema)?;
+    let Built { graph, blueprint, settings, schema, is_floor, .. } = setup.build(registry, &data.schema)?;
     let all = &blueprint.parameters;
     let batch = settings.batch_size.0.min(data.train.len());
     ensure!(
         batch > 1 || all.iter().all(|own| own.role != Role::Statistic),
         "batch norm needs a batch_size of at least 2"
     );
-    ensure!(all.iter().any(|own| !settings.freeze.contains(&own.group)), "`freeze` leaves nothing to train");
+    ensure!(
+        is_floor || all.iter().any(|own| !settings.freeze.contains(&own.group)),
+        "`freeze` leaves nothing to train"
+    );
 
     let splits = [&data.train, &data.valid, &data.test];
     let (is_kernel, rows, entries) = match engine {
@@ -93,6 +96,8 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
     };
     let padded_rows = if is_kernel { 0 } else { splits.map(Rows::len).iter().sum() };
     let (data_bytes, entries) = ((padded_rows * (14 * entries + 8)) as u64, entries as f64);
+    let unused = schema.fields.iter().flatten().filter(|field| is_kernel && !field.linear && !field.embedded);
+    let entries = (entries - unused.count() as f64).max(1.0);
     let usual = RowLength { entries, pairs: entries * entries / 2.0 };
     let mut largest = usual;
     if is_kernel && graph.has_attention() {
@@ -113,7 +118,7 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
     Ok(Footprint {
         parameters: parameter_count(all),
         data_bytes,
-        work: work * settings.epochs.0 as f64,
+        work: work * if is_floor { 1.0 } else { settings.epochs.0 as f64 },
         bytes: (4.0 * (floats + scores)) as u64,
     })
 }

@@ -86,7 +86,7 @@ impl<'a> Targets<'a> {
                 result.insert(Metric::Mae, self.mean(|row| errors(row).abs()));
             }
             Task::Binary => {
-                let loss = self.mean(|row| log_loss(scores[row], self.labels[row]));
+                let loss = self.loss(scores);
                 let rate = self.mean(|row| f64::from(self.labels[row]));
                 result.insert(Metric::Logloss, loss);
                 result
@@ -111,6 +111,11 @@ impl<'a> Targets<'a> {
         }
         result.retain(|_, value| value.is_finite());
         result
+    }
+
+    /// The mean log loss or squared error.
+    pub fn loss(&self, scores: &[f32]) -> f64 {
+        self.mean(|row| row_loss(self.task, scores[row], self.labels[row]))
     }
 
     fn mean(&self, of: impl Fn(usize) -> f64) -> f64 {
@@ -145,6 +150,11 @@ pub fn prediction(task: Task, score: f32, clip: Option<(f32, f32)>) -> f32 {
         (Task::Regression, Some((low, high))) => score.clamp(low, high),
         (Task::Regression, None) => score,
     }
+}
+
+/// One row's log loss or squared error.
+pub fn row_loss(task: Task, score: f32, label: f32) -> f64 {
+    if task == Task::Binary { log_loss(score, label) } else { f64::from(score - label).powi(2) }
 }
 
 /// One row's log loss, from its logit, so that it stays exact where a probability would saturate.

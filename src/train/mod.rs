@@ -1,6 +1,7 @@
 //! One training loop, with its optimizers, metrics and checkpoints.
 
 mod average;
+pub mod blend;
 mod explanation;
 mod feed;
 mod footprint;
@@ -13,8 +14,10 @@ mod settings;
 mod tensor_file;
 mod tracker;
 mod training;
+mod view;
 mod weights;
 
+pub use blend::Blend;
 pub use explanation::{Explainer, Interaction};
 pub use feed::{Engine, Feed};
 pub use footprint::{Footprint, check_monitor, footprint};
@@ -24,6 +27,7 @@ pub use outcome::{CurvePoint, Outcome, PairAttention, Status};
 pub use predictor::Predictor;
 pub use settings::{Optimizer, Protocol, Sampling, TableUpdates, TrainSettings};
 pub use training::{Finished, Training};
+pub use view::{UseNumbers, UseStatistics};
 pub use weights::Weights;
 
 /// Part of each trial's name. Raise it when the same settings would give other scores, beyond rounding.

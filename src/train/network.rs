@@ -31,6 +31,9 @@ pub(super) struct Built {
     pub graph: Graph,
     pub blueprint: Blueprint,
     pub settings: TrainSettings,
+    /// As the trial sees it.
+    pub schema: Schema,
+    pub is_floor: bool,
     /// The kind's own keys.
     keys: Settings,
 }
@@ -50,8 +53,11 @@ impl Setup<'_> {
         let kind = registry.identified(self.kind).or_else(|_| registry.get(self.kind))?;
         let (mut keys, settings) = ((kind.resolve)(self.settings)?, TrainSettings::resolve(self.settings)?);
         let mut blueprint = Blueprint::default();
-        let model =
-            (kind.build)(&keys, &mut Builder::new(schema, settings.initialisation(schema), &mut blueprint))?;
+        let schema = settings.view(schema)?;
+        let model = (kind.build)(
+            &keys,
+            &mut Builder::new(&schema, settings.initialisation(&schema), &mut blueprint),
+        )?;
         let twice = blueprint.parameters.iter().map(|own| &own.name).duplicates().join("`, `");
         ensure!(
             twice.is_empty(),
@@ -64,7 +70,7 @@ impl Setup<'_> {
             graph.output_shape()
         );
         keys.insert("kind".into(), kind.identity.as_str().into());
-        Ok(Built { model, graph, blueprint, settings, keys })
+        Ok(Built { model, graph, blueprint, settings, schema, is_floor: kind.is_floor, keys })
     }
 
     /// How many numbers a feature has in the table `embeddings`. In FFM that is not the embedding size.
@@ -88,6 +94,9 @@ pub struct Network {
     pub engine: Engine,
     /// The model scores in this unit of the label.
     pub label_unit: f32,
+    /// As the trials see it. Their rows must be fed with this one.
+    pub schema: Schema,
+    pub is_floor: bool,
 }
 
 impl Network {
@@ -101,8 +110,17 @@ impl Network {
         let seeded = built.iter().zip(setups).map(|(own, setup)| (&own.blueprint, setup.seed)).collect_vec();
         let store = Store::new(&seeded, engine.device());
         let settings = built.iter().map(|own| own.settings.clone()).collect_vec();
-        let Built { model, graph, .. } = built.swap_remove(0);
-        Ok(Self { model, graph, store, label_unit: settings[0].label_unit(schema), settings, engine })
+        let Built { model, graph, schema, is_floor, .. } = built.swap_remove(0);
+        Ok(Self {
+            model,
+            graph,
+            store,
+            label_unit: settings[0].label_unit(&schema),
+            settings,
+            engine,
+            schema,
+            is_floor,
+        })
     }
 
     pub fn has_attention(&self) -> bool {

@@ -88,9 +88,14 @@ impl Outcome {
 
     /// A trial that left no scores.
     pub fn failed(status: Status, cause: String) -> Self {
+        Self { cause: Some(cause), ..Self::untrained(status) }
+    }
+
+    /// With no epochs and no scores.
+    pub fn untrained(status: Status) -> Self {
         Self {
             status,
-            cause: Some(cause),
+            cause: None,
             epochs: 0.0,
             best_epoch: 0.0,
             reached_limit: false,

@@ -19,14 +19,13 @@ const SHARE: usize = 16 * KERNEL_EVALUATION_ROWS;
 
 pub struct Predictor {
     network: Network,
-    schema: Schema,
 }
 
 impl Predictor {
     pub fn new(registry: &Registry, schema: &Schema, setup: Setup, weights: &Weights) -> Result<Self> {
         let mut network = Network::new(registry, schema, &[setup], Engine::Kernels)?;
         weights.copy_to(&mut network.store, 0, schema, |_| true)?;
-        Ok(Self { network, schema: schema.clone() })
+        Ok(Self { network })
     }
 
     /// Logits, or predictions before clipping. It uses every core.
@@ -35,15 +34,25 @@ impl Predictor {
             system::prepare();
             let share = (start as u32..rows.len().min(start + SHARE) as u32).collect();
             self.network
-                .scores(&mut Feed::of_some(&self.schema, rows, share, Engine::Kernels, 1))
+                .scores(&mut Feed::of_some(self.schema(), rows, share, Engine::Kernels, 1))
                 .swap_remove(0)
         };
         (0..rows.len()).into_par_iter().step_by(SHARE).flat_map_iter(score).collect()
     }
 
+    /// As the model sees it.
+    pub fn schema(&self) -> &Schema {
+        &self.network.schema
+    }
+
     /// What the model's own output is multiplied by.
     pub fn label_unit(&self) -> f32 {
         self.network.label_unit
+    }
+
+    /// See [`Model::sums_attended_pairs`](crate::models::Model::sums_attended_pairs).
+    pub fn sums_attended_pairs(&self) -> bool {
+        self.has_attention() && self.network.model.sums_attended_pairs()
     }
 
     pub fn has_attention(&self) -> bool {
@@ -54,19 +63,19 @@ impl Predictor {
     /// Empty for a model without attention.
     pub fn attention(&self, rows: &Rows, chosen: Vec<u32>) -> Vec<f32> {
         let (mut feed, mut weights) =
-            (Feed::of_some(&self.schema, rows, chosen, Engine::Kernels, 1), Vec::new());
+            (Feed::of_some(self.schema(), rows, chosen, Engine::Kernels, 1), Vec::new());
         self.network.evaluate(&mut feed, |batch| weights.extend(batch.attention));
         weights
     }
 
     /// The attention that each pair of fields gets in a row, on average.
     pub fn mean_attention(&self, rows: &Rows) -> Vec<PairAttention> {
-        let (Ok(fields), true) = (&self.schema.fields, self.has_attention()) else { return Vec::new() };
+        let (Ok(fields), true) = (&self.schema().fields, self.has_attention()) else { return Vec::new() };
         let names: Vec<&str> =
             fields.iter().filter(|field| field.embedded).map(|field| field.name.as_str()).collect();
         let (chosen, reader) = (
             spread(rows.len(), ATTENTION_SAMPLE).map(|row| row as u32).collect_vec(),
-            Reader::new(&self.schema, rows),
+            Reader::new(self.schema(), rows),
         );
         let mut weights = self.attention(rows, chosen.clone()).into_iter();
         let mut totals = vec![0.0; names.len() * names.len()];

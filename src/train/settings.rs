@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Metric;
+use super::view::{UseNumbers, UseStatistics, viewed};
 use crate::data::{Schema, Task};
 use crate::models::{Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, to_settings};
 use crate::ops::{Group, Reduction};
@@ -109,6 +110,10 @@ pub struct TrainSettings {
     pub batch_norm_epsilon: Positive,
     /// Groups of parameters that do not train.
     pub freeze: Vec<Group>,
+    /// Whether the model gets columns.statistics, and the columns that they stand for.
+    pub use_statistics: UseStatistics,
+    /// Which forms it gets of a column that is both scaled and bucketed.
+    pub use_numbers: UseNumbers,
 }
 
 impl TrainSettings {
@@ -157,6 +162,8 @@ impl TrainSettings {
             scale_labels: false,
             batch_norm_epsilon: Positive(1e-3),
             freeze: Vec::new(),
+            use_statistics: UseStatistics::Beside,
+            use_numbers: UseNumbers::Both,
         };
         match protocol {
             Protocol::Nfm => nfm,
@@ -188,7 +195,9 @@ impl TrainSettings {
 
     /// As [`Kind::neutral`](crate::models::Kind::neutral), for training keys that are added after format 1.
     pub fn neutral() -> Settings {
-        Settings::new()
+        to_settings(
+            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both }),
+        )
     }
 
     /// The training keys of `given`, over its protocol's defaults. Other keys are ignored.
@@ -237,6 +246,11 @@ impl TrainSettings {
     /// Adagrad does so by itself where no penalty gives them a gradient.
     pub fn leaves_other_rows(&self, is_unpenalised: bool) -> bool {
         self.table_updates == TableUpdates::Rows || (self.optimizer == Optimizer::Adagrad && is_unpenalised)
+    }
+
+    /// The schema as the trial sees it.
+    pub fn view(&self, schema: &Schema) -> anyhow::Result<Schema> {
+        viewed(schema, self.use_statistics, self.use_numbers)
     }
 
     /// The range that predictions are clipped to.

@@ -42,6 +42,12 @@ impl Tracker {
         self.stopped_early || self.diverged.is_some()
     }
 
+    /// Ends a trial that takes no step, after its one validation.
+    pub fn stop_at_start(&mut self) {
+        self.best = (!self.curve.is_empty()).then_some(0);
+        self.stopped_early = true;
+    }
+
     pub fn diverge(&mut self, epoch: f64) {
         self.diverged = Some(epoch);
     }

@@ -23,8 +23,8 @@ use crate::ops::{Declaration, Floats, Gradients, Group, Loss, Rates, Role, Store
 use crate::optim::{Treatment, Updater};
 
 const STRETCH: Duration = Duration::from_millis(100);
-/// The training curve is measured on this many rows at most.
-const CURVE_SAMPLE: usize = 10_000;
+/// The training curve is measured on as many rows as validate, within these limits.
+const CURVE_SAMPLE: (usize, usize) = (2000, 10_000);
 /// A trial has diverged when its mean score is this many times the largest label.
 const BLOWN_UP: f32 = 1e6;
 
@@ -64,6 +64,7 @@ pub struct Finished {
     pub outcome: Outcome,
     pub weights: Weights,
     /// Empty unless the status is `ok`.
+    pub valid_scores: Vec<f32>,
     pub test_scores: Vec<f32>,
 }
 
@@ -91,7 +92,9 @@ impl<'a> Training<'a> {
         let treatments =
             store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
-        let sample = spread(data.train.len(), CURVE_SAMPLE).map(|row| row as u32).collect_vec();
+        let sample = spread(data.train.len(), data.valid.len().clamp(CURVE_SAMPLE.0, CURVE_SAMPLE.1))
+            .map(|row| row as u32)
+            .collect_vec();
         let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
         let (labels, weights) = (of_sample(&data.train.labels), data.train.weights.as_deref().map(of_sample));
         Ok(Self {
@@ -105,10 +108,14 @@ impl<'a> Training<'a> {
                 .then(|| Average::new(store, settings.weight_averaging.0)),
             position: Position::default(),
             trackers: network.settings.iter().map(Tracker::new).collect(),
-            train: Feed::new(&data.schema, &data.train, engine, setups.len()),
+            train: Feed::new(&network.schema, &data.train, engine, setups.len()),
             ordered_for: None,
-            valid: Feed::new(&data.schema, &data.valid, engine, setups.len()),
-            sample: (Feed::of_some(&data.schema, &data.train, sample, engine, setups.len()), labels, weights),
+            valid: Feed::new(&network.schema, &data.valid, engine, setups.len()),
+            sample: (
+                Feed::of_some(&network.schema, &data.train, sample, engine, setups.len()),
+                labels,
+                weights,
+            ),
             network,
         })
     }
@@ -143,6 +150,9 @@ impl<'a> Training<'a> {
         if self.position.step == 0 {
             self.validate();
         }
+        if self.network.is_floor {
+            return self.trackers.iter_mut().for_each(Tracker::stop_at_start);
+        }
         let (began, rates, every) =
             (Instant::now(), self.learning_rates(), self.network.settings[0].validate_every as u64);
         let is_due = loop {
@@ -174,6 +184,36 @@ impl<'a> Training<'a> {
         self.validate();
         average.swap(&mut self.network.store);
         self.average = Some(average);
+    }
+
+    /// Trains one trial as it was trained before on other rows, up to its best point. The earlier validation scores
+    /// decide when the rate decays, and no row is scored.
+    pub fn replay(mut self, earlier: &Outcome) -> Result<(Weights, Outcome)> {
+        let began = Instant::now();
+        let settings = self.network.settings[0].clone();
+        let monitor = settings.monitor(self.data.schema.task);
+        for point in earlier.curve.iter().take_while(|point| point.epoch <= earlier.best_epoch) {
+            let rates = self.learning_rates();
+            while self.epochs() < point.epoch {
+                self.step(&rates);
+            }
+            if let Some(average) = self.average.as_mut().filter(|_| point.epoch > 0.0) {
+                self.position.averaged += 1;
+                average.take_in(&self.network.store, self.position.averaged);
+            }
+            self.trackers[0].observe(point.clone(), false, monitor, &settings);
+        }
+        self.average.iter_mut().for_each(|average| average.swap(&mut self.network.store));
+        let is_finite = self.network.scores(&mut self.sample.0)[0].iter().all(|score| score.is_finite());
+        ensure!(is_finite, "its scores blew up; lower learning_rate");
+        let outcome = Outcome {
+            epochs: earlier.best_epoch,
+            best_epoch: earlier.best_epoch,
+            train_seconds: began.elapsed().as_secs_f64(),
+            parameters: parameter_count(&self.network.store.declarations),
+            ..Outcome::untrained(Status::Ok)
+        };
+        Ok((self.network.weights(0, &self.data.schema), outcome))
     }
 
     /// Trains for `count` steps, without validation.
@@ -261,14 +301,12 @@ impl<'a> Training<'a> {
     pub fn finish(mut self) -> Result<Vec<Finished>> {
         let (data, outcomes) = (self.data, self.outcomes());
         self.network.store.parameters_mut().zip(self.best).for_each(|((_, current), best)| *current = best);
-        let test = self.network.scores(&mut Feed::new(
-            &data.schema,
-            &data.test,
-            self.network.engine,
-            self.setups.len(),
-        ));
+        let valid = self.network.scores(&mut self.valid);
+        let mut test_rows =
+            Feed::new(&self.network.schema, &data.test, self.network.engine, self.setups.len());
+        let test = self.network.scores(&mut test_rows);
 
-        let finish = |(trial, (mut outcome, mut test_scores)): (usize, (Outcome, Vec<f32>))| {
+        let finish = |(trial, mut outcome, valid_scores, test_scores): (usize, Outcome, _, Vec<f32>)| {
             let weights = self.network.weights(trial, &data.schema);
             if outcome.status == Status::Ok && !test_scores.iter().all(|score| score.is_finite()) {
                 (outcome.status, outcome.cause) = (
@@ -277,8 +315,7 @@ impl<'a> Training<'a> {
                 );
             }
             if outcome.status != Status::Ok {
-                test_scores.clear();
-                return Ok(Finished { outcome, weights, test_scores });
+                return Ok(Finished { outcome, weights, valid_scores: Vec::new(), test_scores: Vec::new() });
             }
             let clip = self.network.settings[trial].clip(&data.schema);
             outcome.test = Targets::of(&data.test, data.schema.task).evaluate(&test_scores, clip);
@@ -287,9 +324,9 @@ impl<'a> Training<'a> {
                     Predictor::new(self.registry, &data.schema, self.setups[trial], &weights)?
                         .mean_attention(&data.valid);
             }
-            Ok(Finished { outcome, weights, test_scores })
+            Ok(Finished { outcome, weights, valid_scores, test_scores })
         };
-        outcomes.into_iter().zip(test).enumerate().map(finish).collect()
+        itertools::izip!(0.., outcomes, valid, test).map(finish).collect()
     }
 
     /// All that a step reads or writes. A checkpoint names each by its place here.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use repro::data::Task;
+use repro::data::{Dataset, Task};
 use repro::models::{Builder, Kind, Model, Registry, Size};
 use repro::ops::{Activation, AttentionNetwork, Group, Pass, Shift};
 use repro::train::{Setup, Training};
@@ -119,20 +119,42 @@ proptest! {
         task in prop::sample::select(vec![Task::Regression, Task::Binary]),
         seed in 0u64..1000,
     ) {
-        let (registry, data) = (Registry::default().with::<Probe>(), dataset(&random_rows(form, fields, rows, seed), form, fields, task));
+        let data = dataset(&random_rows(form, fields, rows, seed), form, fields, task);
         for op in OPS {
-            let settings = settings(&[&one_plain_step(), &json!({"op": op, "k": k, "units": units, "activation": activation, "dropout": dropout})]);
-            let [kernel, expression] = ENGINES.map(|engine| {
-                let mut training = Training::new(&registry, &data, &[Setup { kind: "probe", settings: &settings, seed }], &[None], engine).unwrap();
-                scramble(&mut training, 0, seed);
-                let scores = scores(&training, &data).remove(0);
-                training.steps(1);
-                (scores, values(&training, 0))
-            });
-            assert_close(&kernel.0, &expression.0, 1e-5, op);
-            assert_same_values(&kernel.1, &expression.1, 1e-5, op);
+            assert_engines_agree(&data, &json!({"op": op, "k": k, "units": units, "activation": activation, "dropout": dropout}), seed);
         }
     }
+
+    #[test]
+    fn attention_on_long_rows_agrees_with_its_expression(
+        k in 1usize..20,
+        units in 1usize..20,
+        fields in 16u16..24,
+        rows in 2usize..40,
+        form in prop::sample::select(vec![Form::OneHot, Form::Ragged]),
+        seed in 0u64..1000,
+    ) {
+        let mut rows = random_rows(form, fields, rows, seed);
+        if form == Form::Ragged {
+            rows[0].truncate(seed as usize % 3);
+        }
+        let data = dataset(&rows, form, fields, Task::Binary);
+        assert_engines_agree(&data, &json!({"op": "attention", "k": k, "units": units}), seed);
+    }
+}
+
+fn assert_engines_agree(data: &Dataset, probe: &serde_json::Value, seed: u64) {
+    let (registry, settings) = (Registry::default().with::<Probe>(), settings(&[&one_plain_step(), probe]));
+    let [kernel, expression] = ENGINES.map(|engine| {
+        let setup = Setup { kind: "probe", settings: &settings, seed };
+        let mut training = Training::new(&registry, data, &[setup], &[None], engine).unwrap();
+        scramble(&mut training, 0, seed);
+        let scores = scores(&training, data).remove(0);
+        training.steps(1);
+        (scores, values(&training, 0))
+    });
+    assert_close(&kernel.0, &expression.0, 1e-5, &probe.to_string());
+    assert_same_values(&kernel.1, &expression.1, 1e-5, &probe.to_string());
 }
 
 #[test]
@@ -140,7 +162,7 @@ fn dropout_drops_its_share_independently_and_keeps_the_mean() {
     use repro::ops::{Batch, Blueprint, Gradients, Input, Loss, Reduction, Store};
     let mut blueprint = Blueprint::default();
     let (rate, mut batch) = (blueprint.rate(0.3), Batch::default());
-    (0..1000).for_each(|_| batch.embedded.push(std::iter::empty()));
+    (0..1000).for_each(|_| batch.embedded.push_present(std::iter::empty()));
     (batch.labels, batch.weights) = (vec![0.0; 1000], vec![1.0; 1000]);
     // A training pass shows its values only to a raw expression.
     let masks = |seed: u64, step: u64| {

@@ -41,6 +41,10 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn lines<'a>(prefix: &str, values: impl IntoIterator<Item = (&'a String, &'a Value)>) -> String {
     let line = |(key, value): (&String, &Value)| match value {
         Value::Object(_) => lines(&format!("{prefix}{}.", Key::new(key)), entries(value)),
+        Value::Array(tables) if tables.len() > 1 && tables.iter().all(Value::is_object) => {
+            let each = tables.iter().flat_map(toml::Value::try_from).map(|table| format!("    {table},\n"));
+            format!("{prefix}{} = [\n{}]\n", Key::new(key), each.format(""))
+        }
         // `null` is a key that is unset, and TOML has no such value.
         _ => toml::Value::try_from(value)
             .map(|value| format!("{prefix}{} = {value}\n", Key::new(key)))

@@ -28,6 +28,10 @@ pub fn settled_kind(name: &Name, hint: Hint, request: &Request) -> Result<Option
     let is_sampled =
         data.negatives.as_ref().is_some_and(|negatives| [&negatives.user, &negatives.item].contains(&name));
     ensure!(!(is(&data.label) && is(&spec.weight)), "`{name}` can't be both the label and the row weight");
+    ensure!(
+        !(is(&data.label) && spec.has_statistics_on(name)),
+        "`{name}` is the label, so it can't be under columns.statistics"
+    );
     Ok(Some(match spec.declared(name) {
         None | Some(ColumnKind::LeftOut(_)) if is(&data.label) => LABEL,
         None | Some(ColumnKind::LeftOut(_)) if is(&spec.weight) => WEIGHT,

@@ -1,15 +1,17 @@
 //! What was fitted on the training split: all that is needed to encode new rows, and to name features.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::field::{Block, Field, Slot};
+use super::field::{Block, Field, FieldRole, Slot};
 use super::fitted::{Conventions, TableColumns};
 use super::sparse::SparseColumns;
 use crate::data::read::labels::LabelRule;
+use crate::data::statistics::fitted::{COUNT_BUCKETS, Statistics, least_count};
 use crate::files::{self, Versioned};
 
 pub const ENCODER_FILE: &str = "columns.json";
@@ -18,6 +20,9 @@ pub const ENCODER_FILE: &str = "columns.json";
 pub struct Encoder {
     pub(in crate::data) label: LabelRule,
     pub(in crate::data) features: Features,
+    /// Their fields follow those of `features`.
+    #[serde(default)]
+    pub(in crate::data) statistics: Option<Statistics>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,8 +49,9 @@ impl Encoder {
     pub fn open(folder: &Path) -> Result<Self> {
         let file = folder.join(ENCODER_FILE);
         let encoder = Self::load(&file)?;
+        let has_sound_columns = !matches!(&encoder.features, Features::Table(columns) if !columns.is_sound());
         ensure!(
-            !matches!(&encoder.features, Features::Table(columns) if !columns.is_sound()),
+            has_sound_columns && encoder.statistics.iter().all(Statistics::is_sound),
             files::damaged(&file)
         );
         Ok(encoder)
@@ -66,11 +72,23 @@ impl Encoder {
     }
 
     /// Each feature's column and meaning, in the features' order.
-    pub fn slots(&self) -> Box<dyn Iterator<Item = (&str, Slot)> + '_> {
-        match &self.features {
+    pub fn slots(&self) -> impl Iterator<Item = (Cow<'_, str>, Slot)> {
+        let own: Box<dyn Iterator<Item = _>> = match &self.features {
             Features::Sparse(columns) => Box::new(columns.slots()),
             Features::Table(columns) => Box::new(columns.slots()),
-        }
+        };
+        let of_statistic = |[mean, count]: [String; 2]| {
+            let bucket =
+                move |bucket| (count.clone().into(), Slot::Value(format!("from {}", least_count(bucket))));
+            std::iter::once((mean.into(), Slot::Number)).chain((0..COUNT_BUCKETS).map(bucket))
+        };
+        own.map(|(name, slot)| (name.into(), slot)).chain(self.statistic_fields().flat_map(of_statistic))
+    }
+
+    /// The names of each statistic's two fields.
+    fn statistic_fields(&self) -> impl Iterator<Item = [String; 2]> {
+        let each = self.statistics.iter().flat_map(|statistics| &statistics.each);
+        each.map(|statistic| ["mean", "count"].map(|part| format!("{}.{part}", statistic.name)))
     }
 
     /// The fields, or why the data has none.
@@ -84,9 +102,24 @@ impl Encoder {
     }
 
     pub(in crate::data) fn blocks(&self) -> Vec<Block> {
-        match &self.features {
+        let mut blocks = match &self.features {
             Features::Sparse(columns) => columns.blocks(),
             Features::Table(columns) => columns.blocks(),
+        };
+        let Some(statistics) = &self.statistics else { return blocks };
+        for Block { field, .. } in &mut blocks {
+            if field.role == FieldRole::Plain && statistics.each.iter().any(|own| own.name == field.name) {
+                field.role = FieldRole::Summarised;
+            }
         }
+        let mut next = blocks.iter().map(|block| block.field.features.end).max().unwrap_or(0);
+        let sizes = [1, COUNT_BUCKETS];
+        for (name, size) in self.statistic_fields().flatten().zip(sizes.into_iter().cycle()) {
+            let features = next..next + size;
+            next = features.end;
+            let field = Field { name, features, linear: true, embedded: true, role: FieldRole::Statistic };
+            blocks.push(Block { field, kind: "statistics".to_owned() });
+        }
+        blocks
     }
 }

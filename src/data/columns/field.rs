@@ -16,6 +16,30 @@ pub struct Field {
     pub linear: bool,
     /// Whether the field has embeddings.
     pub embedded: bool,
+    #[serde(default, skip_serializing_if = "FieldRole::is_plain")]
+    pub role: FieldRole,
+}
+
+/// What a field is beside the others, for the keys that let a trial do without it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldRole {
+    #[default]
+    Plain,
+    /// The scaled form of a column that is also bucketed.
+    Scaled,
+    /// The bucketed form of a column that is also scaled.
+    Bucketed,
+    /// A column that has a statistic of its own.
+    Summarised,
+    /// A count or a label mean.
+    Statistic,
+}
+
+impl FieldRole {
+    fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
 }
 
 /// A field with its kind, as a summary shows it. Data without fields has one block for all features.
@@ -45,6 +69,11 @@ impl Slot {
             Self::Missing => "missing",
             Self::Number => "number",
         }
+    }
+
+    /// Its value, or else its kind.
+    pub fn name(&self) -> &str {
+        if let Self::Value(text) = self { text } else { self.kind() }
     }
 
     /// Empty for all but a value.

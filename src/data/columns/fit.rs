@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::field::FieldRole;
 use super::fitted::{FittedField, Transform};
 use super::kind::{ColumnKind, NumberForm};
 use super::scales::{Scaling, log_squared_edges, quantile_edges};
@@ -19,20 +20,27 @@ use crate::data::split::examples::Examples;
 
 /// The rows that scales and buckets are fitted on, evenly spread over the training split.
 const NUMERIC_SAMPLE: usize = 200_000;
+/// A statistic groups numbers in this many buckets of equal size,
+const KEY_BUCKETS: u32 = 16;
+/// and times by their day. If training has fewer days than this, it groups them by their hour.
+const FEWEST_DAYS: usize = 16;
 
 pub struct Fitter<'a> {
     pub table: &'a LoadedTable,
     pub request: &'a Request,
     /// The columns that models see.
     pub kinds: IndexMap<&'a str, &'a ColumnKind>,
+    /// The columns of the statistics.
+    pub key_kinds: IndexMap<&'a str, &'a ColumnKind>,
     pub marks: &'a Marks,
     pub training: &'a Examples,
-    /// Of the training examples, for each of `kinds`.
+    /// Of the training examples, for each of those columns.
     pub tallies: &'a IndexMap<String, Tally>,
 }
 
 pub struct Fitted {
     pub fields: Vec<FittedField>,
+    pub keys: Vec<FittedField>,
     pub vocabularies: Vec<Vocabulary>,
     pub rare: Vec<RareValues>,
 }
@@ -40,9 +48,14 @@ pub struct Fitted {
 impl Fitter<'_> {
     pub fn fit(&self) -> Result<Fitted> {
         let groups = self.vocabulary_groups();
-        let vocabularies: Vec<_> =
-            groups.par_iter().with_max_len(1).map(|group| self.vocabulary(group)).collect();
-        let (vocabularies, rare): (Vec<_>, Vec<_>) = vocabularies.into_iter().collect::<Result<_>>()?;
+        let fit_group = |group: &Vec<&str>| {
+            self.vocabulary(
+                &group.iter().map(|&name| (name, self.kinds[name])).collect_vec(),
+                self.request.columns.min_count,
+            )
+        };
+        let vocabularies: Vec<_> = groups.par_iter().with_max_len(1).map(fit_group).collect();
+        let (mut vocabularies, rare): (Vec<_>, Vec<_>) = vocabularies.into_iter().collect::<Result<_>>()?;
         let fields_of = |(name, kind): (&&str, &&ColumnKind)| {
             let column = &self.table.columns[*name];
             let mut fields = Vec::new();
@@ -53,7 +66,7 @@ impl Fitter<'_> {
                 fields.push(self.category_field(column, kind, index, &format!("{hashed}{shared}")));
             }
             if let Some(form) = kind.number_form() {
-                fields.push(self.number_field(column, form, kind.has_categories())?);
+                fields.extend(self.number_fields(column, form, kind.has_categories())?);
             }
             if **kind == ColumnKind::Timestamp {
                 fields.extend(self.time_fields(column)?);
@@ -63,7 +76,51 @@ impl Fitter<'_> {
         let fields: Vec<_> = self.kinds.iter().collect_vec().into_par_iter().map(fields_of).collect();
         let mut fields: Vec<FittedField> = fields.into_iter().flatten_ok().try_collect()?;
         number_features(&mut fields, &vocabularies)?;
-        Ok(Fitted { fields, vocabularies, rare })
+        let keys = self.keys(&mut vocabularies)?;
+        Ok(Fitted { fields, keys, vocabularies, rare })
+    }
+
+    /// Adds their vocabularies to the list. A column that is no feature counts as a category.
+    fn keys(&self, vocabularies: &mut Vec<Vocabulary>) -> Result<Vec<FittedField>> {
+        let fit_key = |(&name, &kind): (&&str, &&ColumnKind)| {
+            let column = &self.table.columns[name];
+            anyhow::Ok(match kind {
+                ColumnKind::Number(_) => {
+                    (self.number_field(column, NumberForm::Quantile, Some(KEY_BUCKETS), false)?, None)
+                }
+                ColumnKind::Timestamp => (self.time_key(column)?, None),
+                _ => (
+                    self.category_field(column, kind, 0, ""),
+                    Some(self.vocabulary(&[(name, kind)], Some(1))?.0),
+                ),
+            })
+        };
+        let fitted: Vec<_> = self.key_kinds.iter().collect_vec().into_par_iter().map(fit_key).collect();
+        let mut keys = Vec::new();
+        for one in fitted {
+            let (mut key, own) = one?;
+            if let Transform::Categories { vocabulary, .. } = &mut key.transform {
+                *vocabulary = vocabularies.len();
+            }
+            vocabularies.extend(own);
+            keys.push(key);
+        }
+        Ok(keys)
+    }
+
+    fn time_key(&self, column: &CodedColumn) -> Result<FittedField> {
+        let mut key = self.time_fields(column)?.pop().expect("a time has a period");
+        let (style, moments) = column.moments(self.request.data.date_format.as_deref(), None)?;
+        let starts = |seconds: f64| {
+            let trained =
+                self.tallies[&column.name].order.iter().filter_map(|&value| moments[value as usize]);
+            let starts = trained.map(|moment| (moment.clock / seconds).floor() * seconds);
+            starts.sorted_unstable_by(f64::total_cmp).dedup().collect_vec()
+        };
+        let days = starts(86_400.0);
+        key.transform =
+            Transform::Period(style, if days.len() < FEWEST_DAYS { starts(3600.0) } else { days });
+        Ok(key)
     }
 
     /// The columns of each vocabulary.
@@ -81,14 +138,18 @@ impl Fitter<'_> {
     }
 
     /// Categories are listed in order of first appearance in training.
-    fn vocabulary(&self, names: &[&str]) -> Result<(Vocabulary, RareValues)> {
+    fn vocabulary(
+        &self,
+        columns: &[(&str, &ColumnKind)],
+        min_count: Option<u32>,
+    ) -> Result<(Vocabulary, RareValues)> {
         let spec = &self.request.columns;
         let slots =
-            names.iter().filter_map(|&name| spec.hashed.get(&Name::from(name))).unique().collect_vec();
+            columns.iter().filter_map(|&(name, _)| spec.hashed.get(&Name::from(name))).unique().collect_vec();
         ensure!(
             slots.len() <= 1,
             "`{}` shares its vocabulary with a column that has another number of hashed slots",
-            names[0]
+            columns[0].0
         );
         if let [&slots] = slots[..] {
             return Ok((Vocabulary::Hashed(slots), RareValues::default()));
@@ -104,11 +165,11 @@ impl Fitter<'_> {
                 counts[code as usize] = counts[code as usize].saturating_add(count);
             }
         };
-        for &name in names {
+        for &(name, kind) in columns {
             let column = &self.table.columns[name];
             let tally = &self.tallies[name];
             let values = tally.order.iter().map(|&value| (value, tally.counts[value as usize]));
-            if let Some(separator) = self.kinds[name].separator() {
+            if let Some(separator) = kind.separator() {
                 let lists = &column.lists(separator, false)?;
                 let items = |(value, count)| {
                     lists.range(value as usize).map(move |item| (lists.items.get(item), count))
@@ -119,7 +180,7 @@ impl Fitter<'_> {
                 add(values.map(|(value, count)| (texts.get(value), count)).collect());
             }
         }
-        Ok(Vocabulary::fit(&categories.strings, &counts, spec.min_count))
+        Ok(Vocabulary::fit(&categories.strings, &counts, min_count))
     }
 
     fn field(&self, column: &CodedColumn, suffix: &str, kind: String, transform: Transform) -> FittedField {
@@ -133,6 +194,7 @@ impl Fitter<'_> {
             first: 0,
             linear,
             embedded,
+            role: FieldRole::Plain,
             range: None,
             clock: None,
             offsets: Vec::new(),
@@ -162,16 +224,37 @@ impl Fitter<'_> {
         sample.filter(|number| number.is_finite()).sorted_unstable_by(f64::total_cmp).collect()
     }
 
+    /// A field for `form`, and one more if the column is listed as both scaled and bucketed.
+    fn number_fields(
+        &self,
+        column: &CodedColumn,
+        form: NumberForm,
+        is_category: bool,
+    ) -> Result<Vec<FittedField>> {
+        let spec = &self.request.columns;
+        let first = self.number_field(column, form, spec.buckets, is_category)?;
+        let [_, bucketed] = spec.number_forms(&column.name.as_str().into())[..] else {
+            return Ok(vec![first]);
+        };
+        let second = self.number_field(column, bucketed, spec.buckets, is_category)?;
+        let name = format!("{}.bucket", column.name);
+        Ok(vec![
+            FittedField { role: FieldRole::Scaled, ..first },
+            FittedField { role: FieldRole::Bucketed, name, ..second },
+        ])
+    }
+
     fn number_field(
         &self,
         column: &CodedColumn,
         form: NumberForm,
+        buckets: Option<u32>,
         is_second_form: bool,
     ) -> Result<FittedField> {
         let numbers = column.numbers(self.marks[&column.name], is_second_form)?;
         let sorted = self.sorted_sample(column, |value| numbers[value]);
         let transform = match form {
-            NumberForm::Quantile => Transform::Buckets(quantile_edges(&sorted, self.request.columns.buckets)),
+            NumberForm::Quantile => Transform::Buckets(quantile_edges(&sorted, buckets)),
             NumberForm::LogSquared => Transform::Buckets(log_squared_edges(&sorted)),
             NumberForm::Standard | NumberForm::Log => {
                 Transform::Scaled(Scaling::fit(&sorted, form == NumberForm::Log))

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::field::{Block, Field, Slot};
+use super::field::{Block, Field, FieldRole, Slot};
 use super::scales::Scaling;
 use super::vocabulary::{RareValues, Vocabulary};
 use crate::data::read::cast::times::Style;
@@ -24,6 +24,9 @@ pub struct TableColumns {
     pub missing: Vec<String>,
     pub sides: Vec<SideTable>,
     pub fields: Vec<FittedField>,
+    /// How each column of the statistics groups rows. These are no features, and keep even the rarest category.
+    #[serde(default)]
+    pub keys: Vec<FittedField>,
     pub vocabularies: Vec<Vocabulary>,
     /// For each vocabulary, unless it is of format 1.
     pub rare: Vec<RareValues>,
@@ -62,6 +65,8 @@ pub struct FittedField {
     pub first: u32,
     pub linear: bool,
     pub embedded: bool,
+    #[serde(default)]
+    pub role: FieldRole,
     /// The least and greatest training number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<(f64, f64)>,
@@ -143,6 +148,10 @@ fn show_time(seconds: f64) -> String {
 }
 
 impl TableColumns {
+    pub fn fields_and_keys(&self) -> impl Iterator<Item = &FittedField> {
+        self.fields.iter().chain(&self.keys)
+    }
+
     /// Whether each field, as read from a file, can encode a value.
     pub fn is_sound(&self) -> bool {
         let can_encode = |field: &FittedField| match &field.transform {
@@ -152,7 +161,7 @@ impl TableColumns {
             Transform::Scaled(Scaling { bounds: (low, high), .. }) => low <= high,
             _ => true,
         };
-        self.fields.iter().all(can_encode) && self.sides.iter().all(SideTable::is_sound)
+        self.fields_and_keys().all(can_encode) && self.sides.iter().all(SideTable::is_sound)
     }
 
     /// Whether the field reads numbers from a column whose words another field has as categories.
@@ -170,6 +179,7 @@ impl TableColumns {
                 features,
                 linear: fitted.linear,
                 embedded: fitted.embedded,
+                role: fitted.role,
             };
             Block { field, kind: fitted.kind.clone() }
         };

@@ -82,16 +82,20 @@ impl fmt::Display for ColumnKind {
 }
 
 impl ColumnSpec {
-    /// The kind that its lists give a column.
-    pub(in crate::data) fn declared(&self, name: &Name) -> Option<ColumnKind> {
+    /// The forms of number that its lists give a column: a scaled one first.
+    pub(in crate::data) fn number_forms(&self, name: &Name) -> Vec<NumberForm> {
         let forms = [
             (&self.numeric, NumberForm::Standard),
             (&self.log, NumberForm::Log),
             (&self.quantile, NumberForm::Quantile),
             (&self.log_squared, NumberForm::LogSquared),
         ];
-        let form = forms.into_iter().find(|(list, _)| list.contains(name)).map(|(_, form)| form);
-        match (form, self.categorical.contains(name)) {
+        forms.into_iter().filter(|(list, _)| list.contains(name)).map(|(_, form)| form).collect()
+    }
+
+    /// The kind that its lists give a column.
+    pub(in crate::data) fn declared(&self, name: &Name) -> Option<ColumnKind> {
+        match (self.number_forms(name).first().copied(), self.categorical.contains(name)) {
             (Some(form), true) => Some(ColumnKind::BothWays(form)),
             (Some(form), false) => Some(ColumnKind::Number(form)),
             (None, true) => Some(ColumnKind::Categorical),
@@ -125,6 +129,10 @@ impl ColumnSpec {
     /// Whether the column is in the linear part, and whether it is embedded.
     pub(in crate::data) fn parts(&self, name: &Name) -> [bool; 2] {
         [&self.linear, &self.embedded].map(|list| list.as_ref().is_none_or(|list| list.contains(name)))
+    }
+
+    pub(in crate::data) fn has_statistics_on(&self, name: &Name) -> bool {
+        self.statistics.iter().any(|statistic| statistic.columns().contains(name))
     }
 
     /// Whether a key other than `categorical` and `multi` makes categories of the column.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::data::read::frame::Hint;
 use crate::data::read::names;
-use crate::data::spec::{ColumnSpec, DataSpec, Name, Request};
+use crate::data::spec::{ColumnSpec, Combination, DataSpec, Name, Request};
 
 /// Every column name in the settings.
 pub fn mentioned(request: &Request) -> Vec<String> {
@@ -52,7 +52,7 @@ fn each_name(
             .into_iter()
             .chain(negatives.item_columns.iter_mut().flatten())
     });
-    let lists: [(&str, Vec<&mut Name>); 16] = [
+    let lists: [(&str, Vec<&mut Name>); 17] = [
         ("data.label", data.label.iter_mut().collect()),
         ("data.split_time", data.split_time.iter_mut().collect()),
         ("data.split_group", data.split_group.iter_mut().collect()),
@@ -65,6 +65,7 @@ fn each_name(
         ("columns.timestamp", spec.timestamp.iter_mut().collect()),
         ("columns.ignore", spec.ignore.iter_mut().collect()),
         ("columns.shared", spec.shared.iter_mut().flatten().collect()),
+        ("columns.statistics", spec.statistics.iter_mut().flat_map(Combination::columns_mut).collect()),
         ("columns.linear", spec.linear.iter_mut().flatten().collect()),
         ("columns.embedded", spec.embedded.iter_mut().flatten().collect()),
         ("columns.weight", spec.weight.iter_mut().collect()),

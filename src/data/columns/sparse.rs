@@ -135,6 +135,7 @@ impl SparseColumns {
                 features: first..first + indices.len() as u32 + 1,
                 linear: true,
                 embedded: true,
+                role: Default::default(),
             },
             kind: "sparse".to_owned(),
         };

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::dataset::{Layout, Rows};
-use crate::data::columns::field::Field;
+use crate::data::columns::field::{Field, FieldRole};
 use crate::data::draws::spread;
 use crate::data::split::assign::SPLIT_TITLES;
 
@@ -18,7 +18,7 @@ const HARMLESS_SHARE: f64 = 0.005;
 const GIVEAWAY: f64 = 0.9;
 
 /// No score means anything on a split whose labels are all the same.
-pub fn require_varied_labels(splits: &[Rows; 3]) -> Result<()> {
+pub fn require_varied_labels(splits: &[Rows]) -> Result<()> {
     for (split, rows) in splits.iter().enumerate() {
         let Ok(label) = rows.labels.iter().all_equal_value() else { continue };
         ensure!(split > 0, "every training row has the label {label}, so there is nothing to learn");
@@ -74,7 +74,7 @@ pub fn giveaways(fields: &[Field], train: &Rows, valid: &Rows, label_mean: f32) 
             _ => span.start + field..span.start + field + 1,
         };
         span.fold(0u64, |key, at| {
-            let value = rows.values.as_ref().map_or(0, |values| (values[at] * 8.0).floor() as i32);
+            let value = (rows.value(at) * 8.0).floor() as i32;
             key.rotate_left(7) ^ (u64::from(rows.features[at]) << 32 | u64::from(value as u32))
         })
     };
@@ -99,5 +99,8 @@ pub fn giveaways(fields: &[Field], train: &Rows, valid: &Rows, label_mean: f32) 
             )
         })
     };
-    fields.par_iter().enumerate().filter_map(note).collect()
+    // A column's other forms would only repeat what is said of it.
+    let is_column =
+        |(_, field): &(usize, &Field)| !matches!(field.role, FieldRole::Statistic | FieldRole::Bucketed);
+    fields.par_iter().enumerate().filter(is_column).filter_map(note).collect()
 }

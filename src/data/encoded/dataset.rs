@@ -26,6 +26,13 @@ pub struct Schema {
     pub label_deviation: f32,
 }
 
+impl Schema {
+    /// The score that predicts the training labels' mean.
+    pub fn mean_score(&self) -> f32 {
+        self.task.score_of(self.label_mean)
+    }
+}
+
 /// Where each row's entries lie.
 #[derive(Debug)]
 pub enum Layout {
@@ -57,6 +64,25 @@ impl Rows {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    pub(crate) fn indices(&self) -> Vec<u32> {
+        (0..self.len() as u32).collect()
+    }
+
+    /// The value of an entry of `features`.
+    pub fn value(&self, entry: usize) -> f32 {
+        self.values.as_ref().map_or(1.0, |values| values[entry])
+    }
+
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| f64::from(weights[row]))
+    }
+
+    /// The weighted mean of a function of the labels.
+    pub(crate) fn mean_of_labels(&self, term: impl Fn(f64) -> f64) -> f64 {
+        let total: f64 = (0..self.len()).map(|row| self.weight(row) * term(self.labels[row].into())).sum();
+        total / (0..self.len()).map(|row| self.weight(row)).sum::<f64>()
     }
 
     /// The field of an entry of `features`, if the schema has fields.

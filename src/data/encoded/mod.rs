@@ -4,6 +4,8 @@ pub mod checks;
 pub mod coverage;
 pub mod dataset;
 pub mod lookup;
+pub mod means;
 pub mod sparse;
+pub mod statistics;
 pub mod store;
 pub mod table;

@@ -53,7 +53,7 @@ impl Chunk {
         let order: Vec<u16> = (0..width as u16).collect();
         let in_order = |row: &[u16]| row == order;
         self.ends.iter().enumerate().all(|(row, &end)| end == (row + 1) * width)
-            && self.fields.chunks(width).all(in_order)
+            && self.fields.chunks(width.max(1)).all(in_order)
     }
 }
 

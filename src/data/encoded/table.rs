@@ -18,6 +18,7 @@ use crate::data::read::column::CodedColumn;
 use crate::data::read::load::LoadedTable;
 use crate::data::spec::{Decimal, Pooling};
 use crate::data::split::examples::Examples;
+use crate::data::statistics::keys::{KeyColumn, code_of_slots};
 
 /// What each row of a table has beside its features.
 #[derive(Default)]
@@ -33,6 +34,7 @@ pub struct TableEncoder<'a> {
     columns: &'a TableColumns,
     notation: Notation<'a>,
     fields: Vec<BoundField<'a>>,
+    keys: Vec<BoundField<'a>>,
 }
 
 struct BoundField<'a> {
@@ -47,8 +49,31 @@ impl<'a> TableEncoder<'a> {
             let column = &table.columns[&fitted.column];
             Ok(BoundField { fitted, column, lookup: Lookup::new(columns, fitted, column, &notation)? })
         };
-        let fields: Vec<Result<_>> = columns.fields.par_iter().with_max_len(1).map(bind).collect();
-        Ok(Self { columns, notation, fields: fields.into_iter().try_collect()? })
+        let bind_all = |fields: &'a [FittedField]| -> Result<Vec<_>> {
+            let bound: Vec<Result<_>> = fields.par_iter().with_max_len(1).map(bind).collect();
+            bound.into_iter().try_collect()
+        };
+        let (fields, keys) = (bind_all(&columns.fields)?, bind_all(&columns.keys)?);
+        Ok(Self { columns, notation, fields, keys })
+    }
+
+    /// The examples' values in each column of the statistics.
+    pub fn keys(&self, examples: &Examples) -> Vec<KeyColumn> {
+        let of_key = |BoundField { fitted, column, lookup }: &BoundField| {
+            let code = |&row: &u32| {
+                let value = column.codes[row as usize] as usize;
+                match lookup {
+                    Lookup::One(slots) => slots[value],
+                    Lookup::Several { lists, slots, .. } => {
+                        code_of_slots(lists.range(value).map(|item| slots[item as usize]))
+                    }
+                    Lookup::Scaled(_) => 0,
+                }
+            };
+            let radix = fitted.transform.size(&self.columns.vocabularies).into();
+            KeyColumn { codes: examples.rows_of(&column.name).iter().map(code).collect(), radix }
+        };
+        self.keys.par_iter().map(of_key).collect()
     }
 
     pub fn write(&self, examples: &Examples, values: &RowValues, stem: &Path) -> Result<Shape> {
@@ -66,10 +91,7 @@ impl<'a> TableEncoder<'a> {
                     }
                 }
                 let row = examples.rows[example];
-                chunk.end_row(match &examples.item_rows {
-                    Some(item_rows) => f32::from(u8::from(item_rows[example] == row)),
-                    None => values.labels.as_ref().map_or(0.0, |labels| labels[row as usize]),
-                });
+                chunk.end_row(examples.label(example, values.labels.as_deref()));
                 chunk.weights.extend(values.weights.as_ref().map(|weights| weights[row as usize]));
                 chunk.groups.extend(groups.map(|(groups, rows)| groups[rows[example] as usize]));
             }
@@ -87,12 +109,13 @@ impl<'a> TableEncoder<'a> {
         };
         let covered: Vec<_> = self.fields.par_iter().with_max_len(1).map(cover).collect();
         let (summaries, warnings): (Vec<_>, Vec<_>) = covered.into_iter().collect::<Result<_>>()?;
-        Ok((summaries, warnings.into_iter().flatten().collect()))
+        Ok((summaries, warnings.into_iter().flatten().dedup().collect()))
     }
 
     /// Notes on examples that two splits have.
     pub fn shared_rows(&self, splits: &[Examples; 3], labels: Option<&[f32]>) -> Result<Vec<String>> {
-        let compared = self.fields.iter().unique_by(|field| &field.column.name).collect_vec();
+        let compared =
+            self.fields.iter().chain(&self.keys).unique_by(|field| &field.column.name).collect_vec();
         let identities: Vec<_> = compared.iter().map(|field| field.identities()).try_collect()?;
         Ok(checks::shared_rows(splits.each_ref().map(|examples| examples.rows.len()), |split, indices| {
             let label = |&index: &usize| {

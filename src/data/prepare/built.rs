@@ -4,6 +4,9 @@ use super::inspection::Inspection;
 use crate::data::columns::encoder::Encoder;
 use crate::data::encoded::dataset::ColumnSummary;
 use crate::data::encoded::store::Shape;
+use crate::data::spec::ColumnSpec;
+use crate::data::split::separation::Separation;
+use crate::data::statistics::keys::KeyColumn;
 
 pub struct Built {
     pub encoder: Encoder,
@@ -14,4 +17,15 @@ pub struct Built {
     pub notes: Vec<String>,
     /// Only a table has one.
     pub inspection: Option<Inspection>,
+    /// `None` unless statistics are asked for.
+    pub keys: Option<Keys>,
+}
+
+/// What statistics are computed from, beside the labels.
+pub struct Keys {
+    /// With every name spelt as the data spells it.
+    pub spec: ColumnSpec,
+    /// For each split.
+    pub columns: [Vec<KeyColumn>; 3],
+    pub separation: Separation,
 }

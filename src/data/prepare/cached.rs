@@ -1,6 +1,6 @@
 //! A request → a data set in the cache.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::built::Built;
 use super::inspection::Inspection;
 use super::training_table::OpenTable;
-use super::{sparse, table};
+use super::{sparse, statistics, table};
 use crate::data::columns::encoder::{ENCODER_FILE, Encoder};
 use crate::data::disk::cache;
 use crate::data::encoded::dataset::{Dataset, Rows, Schema, SourceFile, Summary};
@@ -17,11 +17,11 @@ use crate::data::encoded::{checks, store};
 use crate::data::fetch::inputs::{self, Input};
 use crate::data::fetch::known::{self, Known};
 use crate::data::read::format::format_of;
-use crate::data::spec::{Format, Request};
+use crate::data::spec::{Format, Holdout, Request};
 use crate::files::{self, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 9;
+const ENCODING_VERSION: u32 = 10;
 const INSPECTION_FILE: &str = "inspection.json";
 
 #[derive(Debug)]
@@ -52,26 +52,11 @@ impl Prepared {
             Ok(())
         })
     }
-
-    /// `request` with the inferred kinds written out. It encodes alike, so the cache gets this entry for it too.
-    pub fn make_explicit(&self, request: &Request) -> Result<Request> {
-        let Some(inspection) = &self.inspection else { return Ok(request.clone()) };
-        let explicit = Request { columns: inspection.explicit.clone(), ..request.clone() };
-        cache::entry(&explicit.cache_key(&self.dataset.summary.files)?, Self::open, |copy| {
-            for entry in fs::read_dir(&self.folder)? {
-                let from = entry?.path();
-                let to = copy.join(from.file_name().unwrap_or_default());
-                fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
-            }
-            Inspection { notes: Vec::new(), ..inspection.clone() }.save(&copy.join(INSPECTION_FILE))
-        })?;
-        Ok(explicit)
-    }
 }
 
 impl Request {
     /// The files of the three splits, which are downloaded if they are a known data set's and are missing.
-    fn inputs(&self, notify: &dyn Fn(&str)) -> Result<Vec<Input>> {
+    pub(super) fn inputs(&self, notify: &dyn Fn(&str)) -> Result<Vec<Input>> {
         self.check()?;
         match self.known()? {
             Some(known) => known.inputs(self.data_dir.as_deref(), self.data.task, notify),
@@ -84,14 +69,20 @@ impl Request {
     }
 
     /// The format, if it is libFM's or libFFM's.
-    fn sparse_format(&self, inputs: &[Input]) -> Result<Option<Format>> {
+    pub(super) fn sparse_format(&self, inputs: &[Input]) -> Result<Option<Format>> {
         let format = format_of(&inputs[0].path, &(&self.data).into())?;
         Ok(matches!(format, Format::Libfm | Format::Libffm).then_some(format))
     }
 
     fn cache_key(&self, files: &[SourceFile]) -> Result<String> {
         let version = (env!("CARGO_PKG_VERSION"), ENCODING_VERSION);
-        let key = blake3::hash(&serde_json::to_vec(&(version, &self.data, &self.columns, files))?);
+        let key = blake3::hash(&serde_json::to_vec(&(
+            version,
+            &self.data,
+            self.data.holdout,
+            &self.columns,
+            files,
+        ))?);
         Ok(key.to_hex()[..32].to_owned())
     }
 
@@ -112,6 +103,17 @@ impl Request {
         let inputs = self.inputs(notify)?;
         OpenTable::new(self, &inputs)?.read(self)?.inspection()
     }
+}
+
+/// Each fold's data; without `folds` there is one.
+pub fn prepare_folds(request: &Request, notify: &dyn Fn(&str)) -> Result<Vec<Prepared>> {
+    let prepare_fold = |fold: usize| {
+        let mut request = request.clone();
+        request.data.holdout = Holdout::Fold(fold);
+        prepare(&request, if fold == 0 { notify } else { &|_| {} })
+    };
+    request.check()?;
+    (0..request.data.fold_count()).map(prepare_fold).collect()
 }
 
 /// Encodes the data, unless the cache has it. `notify` takes licence terms and progress.
@@ -151,24 +153,31 @@ fn build(
     let first = inputs[0].path.file_name().unwrap_or_default().to_string_lossy();
     let name = known.map_or(first.as_ref(), |known| known.name).to_owned();
     notify(&format!("Encoding {name}"));
-    let Built { encoder, shapes, columns, positive, notes, inspection } =
-        match request.sparse_format(inputs)? {
-            Some(format) => {
-                if let Some(key) = data.table_key(&request.columns) {
-                    bail!("`{key}` is for tables, and {} is libFM or libFFM text", inputs[0].path.display());
-                }
-                sparse::build(data, inputs, format, known.map_or(&[], |known| known.fields), folder)?
+    // Statistics are added to rows that are written without them first.
+    let scratch = cache::scratch()?;
+    let plain = if request.columns.statistics.is_empty() { folder } else { scratch.path() };
+    let mut built = match request.sparse_format(inputs)? {
+        Some(format) => {
+            if let Some(key) = data.table_key(&request.columns) {
+                bail!("`{key}` is for tables, and {} is libFM or libFFM text", inputs[0].path.display());
             }
-            None => {
-                ensure!(data.fields.is_none(), "data.fields is for libFM text, and {name} is a table");
-                table::build(request, inputs, folder)?
-            }
-        };
+            sparse::build(request, inputs, format, known.map_or(&[], |known| known.fields), plain)?
+        }
+        None => {
+            ensure!(data.fields.is_none(), "data.fields is for libFM text, and {name} is a table");
+            table::build(request, inputs, plain)?
+        }
+    };
+    if let Some(keys) = built.keys.take() {
+        let splits = store::open_splits(plain, &built.shapes)?;
+        statistics::add(&mut built, keys, &splits, folder)?;
+    }
+    let Built { encoder, shapes, columns, positive, notes, inspection, .. } = built;
     encoder.save(&folder.join(ENCODER_FILE))?;
     inspection.map(|inspection| inspection.save(&folder.join(INSPECTION_FILE))).transpose()?;
 
     let splits = store::open_splits(folder, &shapes)?;
-    checks::require_varied_labels(&splits)?;
+    checks::require_varied_labels(&splits[..if data.holdout == Holdout::Nothing { 1 } else { 3 }])?;
     let [train, valid, _] = &splits;
     let schema = schema_of(&encoder, train)?;
     let origin = known
@@ -187,11 +196,11 @@ fn build(
 fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
     let mut vocabulary = blake3::Hasher::new();
     for (column, slot) in encoder.slots() {
-        for part in [column, slot.kind(), slot.value()] {
+        for part in [&column, slot.kind(), slot.value()] {
             vocabulary.update(part.as_bytes()).update(&[0xff]);
         }
     }
-    let mean = mean_of_labels(train, |label| label);
+    let mean = train.mean_of_labels(|label| label);
     Ok(Schema {
         task: encoder.label.task,
         feature_count: encoder.feature_count(),
@@ -205,12 +214,6 @@ fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
             .into_option()
             .context("no row is left to train on")?,
         label_mean: mean as f32,
-        label_deviation: mean_of_labels(train, |label| (label - mean).powi(2)).sqrt() as f32,
+        label_deviation: train.mean_of_labels(|label| (label - mean).powi(2)).sqrt() as f32,
     })
-}
-
-fn mean_of_labels(rows: &Rows, term: impl Fn(f64) -> f64) -> f64 {
-    let weight = |row: usize| rows.weights.as_ref().map_or(1.0, |weights| f64::from(weights[row]));
-    let total: f64 = (0..rows.len()).map(|row| weight(row) * term(rows.labels[row].into())).sum();
-    total / (0..rows.len()).map(weight).sum::<f64>()
 }

@@ -3,9 +3,13 @@
 mod built;
 pub mod cached;
 pub mod inspection;
+pub mod kept;
 pub mod new_rows;
 mod roles;
+mod shuffled;
 mod sparse;
+mod statistics;
+pub mod survey;
 mod table;
 mod training_table;
 pub mod vectors;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use tempfile::TempDir;
@@ -16,16 +16,19 @@ use crate::data::disk::cache;
 use crate::data::encoded::dataset::{ColumnSummary, Rows};
 use crate::data::encoded::lookup::Notation;
 use crate::data::encoded::sparse as encode_sparse;
+use crate::data::encoded::statistics::{append, keys_of_fields};
+use crate::data::encoded::store::Shape;
 use crate::data::encoded::table::{RowValues, TableEncoder};
 use crate::data::fetch::inputs::{Input, listed};
 use crate::data::read::cast::times::Style;
 use crate::data::read::join::SideTable;
-use crate::data::read::load::{LoadedTable, load};
+use crate::data::read::load::{LoadedTable, Marks, load};
 use crate::data::read::scan::{Scan, Wanted};
 use crate::data::read::settings::Expected;
 use crate::data::read::sparse;
 use crate::data::spec::{DataSpec, Decimal};
 use crate::data::split::examples::Examples;
+use crate::data::statistics::keys::KeyColumn;
 
 pub struct Encoded {
     pub rows: Rows,
@@ -36,51 +39,118 @@ pub struct Encoded {
     _folder: TempDir,
 }
 
+impl Encoded {
+    /// The rows that `write` writes to a temporary stem.
+    pub(super) fn write(is_labelled: bool, write: impl FnOnce(&Path) -> Result<Shape>) -> Result<Self> {
+        let folder = cache::scratch()?;
+        let stem = folder.path().join("rows");
+        let rows = write(&stem)?.open(&stem)?;
+        Ok(Self { rows, is_labelled, columns: Vec::new(), notes: Vec::new(), _folder: folder })
+    }
+}
+
+/// A table of new rows, read as the training table was.
+pub(super) struct NewTable<'a> {
+    pub table: LoadedTable,
+    pub values: RowValues,
+    columns: &'a TableColumns,
+    marks: Marks,
+    date_format: Option<&'a str>,
+}
+
+impl<'a> NewTable<'a> {
+    pub fn read(
+        encoder: &Encoder,
+        columns: &'a TableColumns,
+        data: &'a DataSpec,
+        inputs: &[Input],
+    ) -> Result<Self> {
+        let decimal = data.decimal.or(columns.decimal);
+        let table = load_table(columns, data, inputs)?;
+        let numeric =
+            columns.fields.iter().filter(|field| field.transform.reads_numbers()).map(|field| &field.column);
+        let marks = table.decimal_marks(numeric, decimal)?;
+        let values = encoder.row_values(columns, &table, decimal)?;
+        Ok(Self { table, values, columns, marks, date_format: data.date_format.as_deref() })
+    }
+
+    pub fn encoder(&self) -> Result<TableEncoder<'_>> {
+        TableEncoder::new(
+            self.columns,
+            &self.table,
+            Notation { marks: &self.marks, date_format: self.date_format },
+        )
+    }
+}
+
 impl Encoder {
     /// Encodes the files of `data.path`. Of the other keys, only those on how a file is written count.
     pub fn encode(&self, data: &DataSpec) -> Result<Encoded> {
         let inputs = listed(data, Path::new(""))?;
         match &self.features {
             Features::Table(columns) => self.encode_table(columns, data, &inputs),
-            Features::Sparse(columns) => self.encode_sparse(columns, data, &inputs),
+            Features::Sparse(columns) => {
+                self.with_sparse_statistics(self.encode_plain_sparse(columns, data, &inputs)?)
+            }
         }
     }
 
-    fn encode_sparse(&self, columns: &SparseColumns, data: &DataSpec, inputs: &[Input]) -> Result<Encoded> {
+    /// Without the statistics.
+    pub(super) fn encode_plain_sparse(
+        &self,
+        columns: &SparseColumns,
+        data: &DataSpec,
+        inputs: &[Input],
+    ) -> Result<Encoded> {
         let folder = cache::scratch()?;
-        let stem = folder.path().join("rows");
         let read = sparse::read(inputs, columns.format, &data.into(), false, folder.path())?;
         let all = (0..u32::try_from(read.labels.len())?).collect_vec();
         let is_labelled = !read.labels.iter().any(|label| label.is_nan())
             && self.label.are_its_own(&read.labels, |row| read.origins.of(row))?;
-        let rows = encode_sparse::write(columns, &read, &all, &self.label, &stem)?.open(&stem)?;
-        let columns = encode_sparse::summarise(columns, &[&rows]);
-        Ok(Encoded { rows, is_labelled, columns, notes: Vec::new(), _folder: folder })
+        let encoded = Encoded::write(is_labelled, |stem| {
+            encode_sparse::write(columns, &read, &all, &self.label, stem)
+        })?;
+        Ok(Encoded { columns: encode_sparse::summarise(columns, &[&encoded.rows]), ..encoded })
+    }
+
+    pub(super) fn with_sparse_statistics(&self, plain: Encoded) -> Result<Encoded> {
+        let Some(statistics) = &self.statistics else { return Ok(plain) };
+        let fields = self.fields().unwrap_or_default();
+        let keys = keys_of_fields(&plain.rows, &plain.rows.indices(), &fields, &statistics.columns);
+        self.with_statistics(plain, &keys)
+    }
+
+    fn with_statistics(&self, plain: Encoded, keys: &[KeyColumn]) -> Result<Encoded> {
+        let Some(statistics) = &self.statistics else { return Ok(plain) };
+        ensure!(keys.len() == statistics.columns.len(), "the stored columns are damaged");
+        let (fields, values) = (self.fields().unwrap_or_default(), statistics.look_up(keys));
+        let whole = Encoded::write(plain.is_labelled, |stem| append(&plain.rows, &fields, &values, stem))?;
+        Ok(Encoded { columns: plain.columns, ..whole })
     }
 
     fn encode_table(&self, columns: &TableColumns, data: &DataSpec, inputs: &[Input]) -> Result<Encoded> {
-        let decimal = data.decimal.or(columns.decimal);
-        let mut table = load_table(columns, data, inputs)?;
-        let mut notes = std::mem::take(&mut table.notes);
-        let numeric =
-            columns.fields.iter().filter(|field| field.transform.reads_numbers()).map(|field| &field.column);
-        let marks = table.decimal_marks(numeric, decimal)?;
-        let encoder = TableEncoder::new(
-            columns,
-            &table,
-            Notation { marks: &marks, date_format: data.date_format.as_deref() },
-        )?;
-        let examples = [Examples::of((0..table.rows() as u32).collect())];
+        let new = NewTable::read(self, columns, data, inputs)?;
+        let encoder = new.encoder()?;
+        let examples = [Examples::of((0..new.table.rows() as u32).collect())];
         let (summaries, warnings) = encoder.coverage(&examples, "these rows")?;
-        notes.extend(warnings);
-        notes.extend(doubt_about_clock(columns, &table));
-        notes.extend(columns.fields.iter().filter_map(|field| other_zone(field, &table)));
+        let mut notes = [new.table.notes.clone(), warnings].concat();
+        notes.extend(doubt_about_clock(columns, &new.table));
+        notes.extend(columns.fields.iter().filter_map(|field| other_zone(field, &new.table)));
+        Ok(Encoded {
+            columns: summaries,
+            notes,
+            ..self.encode_examples(&encoder, &examples[0], &new.values)?
+        })
+    }
 
-        let values = self.row_values(columns, &table, decimal)?;
-        let folder = cache::scratch()?;
-        let stem = folder.path().join("rows");
-        let rows = encoder.write(&examples[0], &values, &stem)?.open(&stem)?;
-        Ok(Encoded { rows, is_labelled: values.labels.is_some(), columns: summaries, notes, _folder: folder })
+    pub(super) fn encode_examples(
+        &self,
+        encoder: &TableEncoder,
+        examples: &Examples,
+        values: &RowValues,
+    ) -> Result<Encoded> {
+        let plain = Encoded::write(values.labels.is_some(), |stem| encoder.write(examples, values, stem))?;
+        self.with_statistics(plain, &encoder.keys(examples))
     }
 
     /// The labels, weights and groups, each if every row has one.
@@ -136,14 +206,22 @@ fn doubt_about_clock(columns: &TableColumns, table: &LoadedTable) -> Option<Stri
     ))
 }
 
+pub(super) fn open_scan<'a>(
+    columns: &TableColumns,
+    data: &DataSpec,
+    inputs: &'a [Input],
+) -> Result<Scan<'a>> {
+    let expected = Expected { names: columns.header.clone(), as_trained: Some(columns.reading.clone()) };
+    Scan::open_new_rows(inputs, data.into(), expected, columns.roles.label.clone())
+}
+
 /// The features' columns, from the files or else from the stored side tables, and those of the roles that are there.
 fn load_table(columns: &TableColumns, data: &DataSpec, inputs: &[Input]) -> Result<LoadedTable> {
-    let expected = Expected { names: columns.header.clone(), as_trained: Some(columns.reading.clone()) };
-    let scan = Scan::open_new_rows(inputs, data.into(), expected, columns.roles.label.clone())?;
+    let scan = open_scan(columns, data, inputs)?;
     let mut wanted: IndexMap<&String, Wanted> = IndexMap::new();
     let want =
         |name: &String, is_optional, is_category| Wanted { name: name.clone(), is_optional, is_category };
-    for field in &columns.fields {
+    for field in columns.fields_and_keys() {
         let is_category = matches!(field.transform, Transform::Categories { .. });
         wanted.entry(&field.column).or_insert_with(|| want(&field.column, false, is_category));
     }

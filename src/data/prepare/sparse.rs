@@ -2,24 +2,31 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::built::Built;
+use super::built::{Built, Keys};
+use super::statistics::key_names;
 use crate::data::columns::encoder::{Encoder, Features};
 use crate::data::columns::sparse::SparseColumns;
 use crate::data::disk::cache;
+use crate::data::encoded::dataset::Rows;
+use crate::data::encoded::statistics::keys_of_fields;
 use crate::data::encoded::store::{SPLIT_NAMES, open_splits};
 use crate::data::encoded::{checks, sparse as encode};
 use crate::data::fetch::inputs::Input;
 use crate::data::read::labels::LabelRule;
+use crate::data::read::names;
 use crate::data::read::sparse::read;
-use crate::data::spec::{DataSpec, Format};
-use crate::data::split::assign::{Method, assign, class_of};
+use crate::data::spec::{ColumnSpec, Combination, Format, Request};
+use crate::data::split::assign::{assign, class_of};
+use crate::data::split::folds::Method;
+use crate::data::split::separation::Separation;
 
 /// Writes the three splits into `folder`. `names` are those of the fields, where positions give them.
 pub fn build(
-    data: &DataSpec,
+    Request { data, columns: spec, .. }: &Request,
     inputs: &[Input],
     format: Format,
     names: &[&str],
@@ -45,13 +52,23 @@ pub fn build(
     let notes = checks::shared_rows(splits.each_ref().map(Vec::len), |split, indices| {
         indices.iter().map(|&index| row_hash(splits[split][index] as usize)).collect()
     });
-    let [_, valid, test] = open_splits(folder, &shapes)?;
-    Ok(Built {
-        columns: encode::summarise(&columns, &[&valid, &test]),
-        positive: label.positive_class(data, |label| label.to_string()),
-        encoder: Encoder { label, features: Features::Sparse(columns) },
-        shapes,
-        notes,
-        inspection: None,
-    })
+    let written = open_splits(folder, &shapes)?;
+    let summaries = encode::summarise(&columns, &[&written[1], &written[2]]);
+    let positive = label.positive_class(data, |label| label.to_string());
+    let encoder = Encoder { label, features: Features::Sparse(columns), statistics: None };
+    let keys = (!spec.statistics.is_empty()).then(|| keys(&encoder, spec.clone(), &written)).transpose()?;
+    Ok(Built { columns: summaries, positive, encoder, shapes, notes, inspection: None, keys })
+}
+
+fn keys(encoder: &Encoder, mut spec: ColumnSpec, splits: &[Rows; 3]) -> Result<Keys> {
+    let fields = encoder.fields().map_err(|cause| anyhow!("columns.statistics needs fields, and {cause}"))?;
+    let known = fields.iter().map(|field| field.name.clone()).collect_vec();
+    for name in spec.statistics.iter_mut().flat_map(Combination::columns_mut) {
+        let index =
+            names::find(&known, &name.0, "the data").map_err(|error| error.context("columns.statistics"))?;
+        name.0.clone_from(&known[index]);
+    }
+    let names = key_names(&spec);
+    let columns = splits.each_ref().map(|rows| keys_of_fields(rows, &rows.indices(), &fields, &names));
+    Ok(Keys { spec, columns, separation: Separation::of_groups(0..splits[0].len() as u64) })
 }

@@ -128,6 +128,7 @@ fn wanted(name: &str, kind: Option<&ColumnKind>, request: &Request, sides: &[Sid
     let is_key =
         keys.contains(&own) || sides.iter().any(|side| side.on == name) || spec.implies_categories(&own);
     let has_role = [&data.label, &spec.weight, &data.split_time].into_iter().flatten().contains(&own);
+    let is_key = is_key || (spec.has_statistics_on(&own) && kind.is_some_and(|kind| !kind.is_feature()));
     let is_category = is_key || kind.is_some_and(ColumnKind::has_categories);
     let is_needed = is_key || has_role || kind.is_none_or(ColumnKind::is_feature);
     is_needed.then_some(Wanted { name: own.0, is_optional: false, is_category })

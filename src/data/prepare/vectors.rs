@@ -53,7 +53,7 @@ impl Encoder {
         let features: HashMap<(u32, &str, &str), usize> = slots
             .iter()
             .enumerate()
-            .map(|(feature, (name, slot))| ((firsts[name], slot.kind(), slot.value()), feature))
+            .map(|(feature, (name, slot))| ((firsts[name.as_ref()], slot.kind(), slot.value()), feature))
             .collect();
         let size = entries[0].vector.len();
         let mut vectors =

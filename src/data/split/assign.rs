@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use crate::data::draws::Draws;
-use crate::data::spec::{DataSpec, Task};
+use super::folds::Method;
+use crate::data::draws::{Draws, spread};
+use crate::data::spec::{DataSpec, Holdout, Task};
 
 /// Row numbers, ascending within each split.
 pub type Splits = [Vec<u32>; 3];
@@ -14,12 +15,10 @@ pub const SPLIT_TITLES: [&str; 3] = ["training", "validation", "test"];
 /// Negative, positive and unlabelled.
 const CLASSES: usize = 3;
 
-pub enum Method<'a> {
-    /// Each class, of those numbered below [`CLASSES`], gets its share of each split.
-    Random(&'a dyn Fn(u32) -> usize),
-    /// Rows are ordered by a key and cut where it changes, so that those with equal keys stay together.
-    Ordered(&'a dyn Fn(u32) -> f64),
-}
+/// Without held-out rows, this many training rows stand in for them.
+const STAND_INS: usize = 1000;
+/// Where each fold tests, one in this many of the other rows validates.
+const VALIDATION_PARTS: usize = 10;
 
 /// A row's class for [`Method::Random`], from its label after thresholding.
 pub fn class_of(label: f32, task: Task) -> usize {
@@ -34,7 +33,38 @@ pub fn class_of(label: f32, task: Task) -> usize {
 pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Splits> {
     let total: usize = counts.iter().sum();
     ensure!(u32::try_from(total).is_ok(), "the data has {total} rows, and the limit is {}", u32::MAX);
-    let [first, second, _] = counts.map(|count| count as u32);
+    let all = || (0..total as u32).collect_vec();
+    let (seed, folds) = (data.split_seed.unwrap_or(0), data.fold_count());
+    ensure!(total >= 3 * folds || folds == 1, "{total} rows are too few for {folds} folds");
+    let splits = match data.holdout {
+        Holdout::Nothing => {
+            let stand_ins = spread(total, STAND_INS).map(|row| row as u32).collect_vec();
+            [all(), stand_ins.clone(), stand_ins]
+        }
+        Holdout::Fold(_) if data.folds.is_none() => by_shares(data, counts, &method)?,
+        Holdout::Fold(fold) if data.rotates_test() => {
+            let (test, rest) = method.hold_out(&all(), fold, folds, seed);
+            let (valid, train) =
+                method.hold_out(&rest, 0, VALIDATION_PARTS, seed.wrapping_add(1 + fold as u64));
+            [train, valid, test]
+        }
+        Holdout::Fold(fold) => {
+            let [train, valid, test] = by_shares(data, counts, &method)?;
+            let (valid, train) = method.hold_out(&[train, valid].concat(), fold, folds, seed);
+            [train, valid, test]
+        }
+    };
+    for (rows, title) in splits.iter().zip(SPLIT_TITLES) {
+        ensure!(
+            !rows.is_empty(),
+            "the {title} split has no rows, because the column that splits them has too few distinct values"
+        );
+    }
+    Ok(splits)
+}
+
+fn by_shares(data: &DataSpec, counts: [usize; 3], method: &Method) -> Result<Splits> {
+    let [first, second, third] = counts.map(|count| count as u32);
     let shares = match (&data.split, data.path.is_some()) {
         (Some(shares), _) => [shares[1], shares[2]],
         (None, true) => [0.1, 0.1],
@@ -48,18 +78,12 @@ pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Spl
     let [valid, test] = shares.map(size);
     ensure!(valid + test < counts[0], "{} rows are too few to split", counts[0]);
     let sizes = [counts[0] - valid - test, valid, test];
-    let mut splits = match method {
+    let mut splits = match *method {
         Method::Random(class) => at_random(first, sizes, class, data.split_seed.unwrap_or(0)),
         Method::Ordered(key) => in_order(first, sizes, key),
     };
     splits[1].extend(first..first + second);
-    splits[2].extend(first + second..total as u32);
-    for (rows, title) in splits.iter().zip(SPLIT_TITLES) {
-        ensure!(
-            !rows.is_empty(),
-            "the {title} split has no rows, because the column that splits them has too few distinct values"
-        );
-    }
+    splits[2].extend(first + second..first + second + third);
     Ok(splits)
 }
 
@@ -152,6 +176,34 @@ mod tests {
                 let found = rows.iter().filter(|&&row| row < positives).count();
                 prop_assert_eq!(rows.len(), 100);
                 prop_assert!(found >= 1 && found.abs_diff(positives as usize / 10) <= 1);
+            }
+        }
+
+        #[test]
+        fn folds_hold_each_row_out_once_and_keep_groups_whole(
+            keys in prop::collection::vec(0..30u8, 100..150),
+            is_grouped: bool,
+            has_test: bool,
+        ) {
+            let key = |row: u32| f64::from(keys[row as usize]);
+            let fold = |fold| {
+                let split = has_test.then(|| vec![0.6, 0.2, 0.2]);
+                let data = DataSpec { folds: Some(4), holdout: Holdout::Fold(fold), split, ..whole(0) };
+                let method = if is_grouped { Method::Ordered(&key) } else { Method::Random(&|_| 0) };
+                assign(&data, [keys.len(), 0, 0], method).unwrap()
+            };
+            let folds = [0, 1, 2, 3].map(fold);
+            let is_every_row = |rows: Vec<u32>| rows.into_iter().sorted().eq(0..keys.len() as u32);
+            let mut held_out = folds.iter().flat_map(|splits| splits[2 - usize::from(has_test)].clone()).collect_vec();
+            if has_test {
+                prop_assert!(folds.iter().map(|splits| &splits[2]).all_equal());
+                held_out.extend(&folds[0][2]);
+            }
+            prop_assert!(is_every_row(held_out));
+            for splits in &folds {
+                prop_assert!(is_every_row(splits.concat()));
+                let mut groups = splits.iter().flat_map(|rows| rows.iter().map(|&row| keys[row as usize]).unique());
+                prop_assert!(!is_grouped || groups.all_unique());
             }
         }
 

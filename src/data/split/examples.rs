@@ -1,5 +1,7 @@
 //! The examples of one split of a table.
 
+use crate::data::draws::spread;
+
 /// An example takes its item, and what describes the item, from one row, and the rest from another. Only in a
 /// sampled negative do the two differ.
 #[derive(Default)]
@@ -19,6 +21,26 @@ impl Examples {
     pub fn rows_of(&self, column: &str) -> &[u32] {
         let follows_item = self.item_columns.iter().any(|name| name == column);
         self.item_rows.as_ref().filter(|_| follows_item).unwrap_or(&self.rows)
+    }
+
+    /// At most `most` of them, evenly spread.
+    pub fn sample(&self, most: usize) -> Self {
+        let pick = |rows: &Vec<u32>| spread(rows.len(), most).map(|index| rows[index]).collect();
+        Self {
+            rows: pick(&self.rows),
+            item_rows: self.item_rows.as_ref().map(pick),
+            item_columns: self.item_columns.clone(),
+        }
+    }
+
+    /// From the rows' `labels`. A log of positives has none, and there a sampled example is a negative one.
+    pub fn label(&self, example: usize, labels: Option<&[f32]>) -> f32 {
+        let row = self.rows[example];
+        match (labels, &self.item_rows) {
+            (Some(labels), _) => labels[row as usize],
+            (None, Some(item_rows)) => f32::from(u8::from(item_rows[example] == row)),
+            (None, None) => 0.0,
+        }
     }
 
     /// The rows themselves, without the negatives that were made from them.

@@ -2,5 +2,7 @@
 
 pub mod assign;
 pub mod examples;
+pub mod folds;
 pub mod negatives;
+pub mod separation;
 pub mod table;

@@ -4,8 +4,9 @@ use anyhow::Result;
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::assign::{Method, SPLIT_TITLES, assign};
+use super::assign::{SPLIT_TITLES, assign};
 use super::examples::Examples;
+use super::folds::Method;
 use super::table::split_rows;
 use crate::data::draws::Draws;
 use crate::data::read::column::CodedColumn;

@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::assign::{Method, SPLIT_TITLES, Splits, assign};
+use super::assign::{SPLIT_TITLES, Splits, assign};
+use super::folds::Method;
+use super::separation::Separation;
 use crate::data::read::cast::text::category;
 use crate::data::read::column::CodedColumn;
 use crate::data::read::load::LoadedTable;
@@ -11,12 +13,28 @@ use crate::data::spec::{DataSpec, Decimal};
 
 /// `class` gives a row's class, for a random split.
 pub fn split_rows(table: &LoadedTable, data: &DataSpec, class: &dyn Fn(u32) -> usize) -> Result<Splits> {
-    let Some(name) = data.split_time.as_ref().or(data.split_group.as_ref()) else {
-        return assign(data, table.counts, Method::Random(class));
-    };
+    match ordering(table, data)? {
+        Some(key) => assign(data, table.counts, Method::Ordered(&key)),
+        None => assign(data, table.counts, Method::Random(class)),
+    }
+}
+
+/// Training rows are kept apart as the splits are. A sampled negative has the row of its positive.
+pub fn separation(table: &LoadedTable, data: &DataSpec, rows: &[u32]) -> Result<Separation> {
+    let rows = rows.iter().copied();
+    Ok(match ordering(table, data)? {
+        Some(time) if data.split_time.is_some() => Separation::Times(rows.map(time).collect()),
+        Some(group) => Separation::of_groups(rows.map(|row| group(row).to_bits())),
+        None => Separation::of_groups(rows.map(u64::from)),
+    })
+}
+
+/// A row's time, or its group's position, if the split goes by one.
+fn ordering<'a>(table: &'a LoadedTable, data: &DataSpec) -> Result<Option<impl Fn(u32) -> f64 + use<'a>>> {
+    let Some(name) = data.split_time.as_ref().or(data.split_group.as_ref()) else { return Ok(None) };
     let column = &table.columns[&name.0];
     let keys = if data.split_group.is_some() { group_keys(column, data)? } else { time_keys(column, data)? };
-    assign(data, table.counts, Method::Ordered(&|row| keys[column.codes[row as usize] as usize]))
+    Ok(Some(move |row: u32| keys[column.codes[row as usize] as usize]))
 }
 
 /// A random order of the groups.

@@ -7,7 +7,8 @@ use super::view::is_joinable;
 use super::{EPOCH, Kind, Measure, Output, Series, Split, View, suits_a_file};
 
 pub fn figures(root: &Scope) -> Vec<Output> {
-    let models = Series::of_models(root.plan);
+    let mut models = Series::of_models(root.plan);
+    models.retain(|series| !series.subset.plans(root.plan).any(|trial| trial.is_floor));
     let view = |kind, split| View {
         kind,
         series: models.clone(),
@@ -21,11 +22,19 @@ pub fn figures(root: &Scope) -> Vec<Output> {
         views,
         declared: false,
     };
-    let curves = |split| View { key: Some(EPOCH.to_owned()), ..view(Kind::Curves, split) };
+    let curves = |split| {
+        let mut curves = View { key: Some(EPOCH.to_owned()), ..view(Kind::Curves, split) };
+        curves.series.retain(|series| series.subset.plans(root.plan).all(|trial| trial.is_trained()));
+        curves
+    };
     let mut figures =
         vec![figure("learning_curves", "Learning curves", vec![curves(Split::Train), curves(Split::Valid)])];
 
-    let swept = root.plan.iter().filter(|trial| !trial.automatic).flat_map(|trial| trial.swept.keys());
+    let swept = root
+        .plan
+        .iter()
+        .filter(|trial| !trial.automatic && !trial.is_floor)
+        .flat_map(|trial| trial.swept.keys());
     for key in swept.unique().filter(|key| suits_a_file(key)) {
         let mut sweep = View { key: Some(key.clone()), ..view(Kind::Lines, Split::Valid) };
         sweep

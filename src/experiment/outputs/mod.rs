@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub use claim::{Claim, Side, Test};
 pub use measure::{Margin, Measure, Split};
 pub use published::{Origin, Published};
-pub use subset::{EPOCH, Epoch, Subset, setting};
+pub use subset::{EPOCH, Epoch, Subset, same, setting};
 pub use view::{Kind, Output, Scale, Series, View};
 
 use super::source::Source;
@@ -79,9 +79,7 @@ impl Outputs {
 
     /// The declarations of a stored run, which were checked when it started.
     pub fn stored(experiment: &Map<String, Value>, plan: &[PlannedTrial]) -> Result<Self> {
-        let mut source = Source::parse("run.json".as_ref(), String::new(), &[])?;
-        source.root = experiment.clone();
-        Ok(Self::read(&source, plan))
+        Ok(Self::read(&Source::stored(experiment)?, plan))
     }
 
     /// Replaces the declarations of a stored run with those of `source`, if they suit its trials.

@@ -1,6 +1,7 @@
 //! AFM's pooling: Σᵢ<ⱼ aᵢⱼ eᵢⱼ, where eᵢⱼ = xᵢvᵢ ⊙ xⱼvⱼ and a = softmax over the row's pairs of
 //! hᵀ ReLU(eᵢⱼ W + b). The kernel never holds all of e: it makes it again, a cache-sized tile at a time.
 
+use super::attention_by_rows;
 use super::lookup::prefetch_ahead;
 use super::pairs::{Pair, Pairs, fill_symmetric, pair_count};
 use super::tape::{Flow, Operand, Run};
@@ -24,12 +25,16 @@ impl Run<'_> {
     ) -> Operand {
         let rows = &self.batch.embedded;
         let [k, t] = self.store.shape(network.weights);
+        let mask = Draw::new(self.store, dropout, self.step).map(|draw| draw.mask(self.store));
+        if mask.is_none() && attention_by_rows::suits(rows, t) {
+            return self.attention_by_rows(embeddings, network);
+        }
         let mut kernel = Kernel {
             store: self.store,
             rows,
             embeddings,
             network,
-            mask: Draw::new(self.store, dropout, self.step).map(|draw| draw.mask(self.store)),
+            mask,
             k,
             t,
             pairs: Pairs::of(rows),

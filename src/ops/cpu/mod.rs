@@ -2,6 +2,7 @@
 
 mod activate;
 mod attention;
+mod attention_by_rows;
 mod combine;
 mod crossed;
 mod expression;

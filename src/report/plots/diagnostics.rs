@@ -37,9 +37,12 @@ fn add_test_curves(
     curve: fn(Targets, &[f32]) -> Option<Vec<Datum>>,
 ) {
     let results = plot.results;
-    let Ok(rows) = results.test_rows() else { return plot.note("The test rows were not kept.") };
-    let of_trial =
-        |trial: Option<&Trial>| curve(rows.targets(), &results.test_scores(trial?.record.as_ref()?).ok()?);
+    if results.test_rows(0).is_err() {
+        return plot.note("The test rows were not kept.");
+    }
+    let of_trial = |trial: Option<&Trial>| {
+        curve(results.test_rows(trial?.plan.fold).ok()?.targets(), &results.test_scores(trial?).ok()?)
+    };
     let trials = plot.view.series.iter().map(|series| plot.best_trial(series)).collect_vec();
     let curves: Vec<_> = trials.into_par_iter().map(of_trial).collect();
     for (series, points) in plot.view.series.iter().zip(curves) {

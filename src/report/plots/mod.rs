@@ -46,9 +46,7 @@ pub fn figure(results: &Results, output: &Output, figures: &[Output]) -> Option<
         return None;
     }
     let mut data = panels.iter().flat_map(|panel| &panel.traces).flat_map(|trace| &trace.points);
-    let spread = data
-        .any(|datum| datum.deviation.is_some())
-        .then(|| "Mean ± standard deviation over seeds.".to_owned());
+    let spread = data.any(|datum| datum.deviation.is_some()).then(|| reading::spread_note(&results.run));
     let notes = output.note.iter().cloned().chain(spread).chain(notes.take()).chain(published::notes(output));
     let (name, title) = (output.name.clone(), output.title.clone());
     Some(Figure { name, title, panels, notes: notes.unique().collect() }.with_shared_ranges())

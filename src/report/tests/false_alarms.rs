@@ -79,7 +79,7 @@ fn with_equal_models<T>(
 }
 
 fn standings(results: &Results) -> Vec<String> {
-    let table = leaderboard::table(&leaderboard::entries(results, ""), results.run.monitor);
+    let table = leaderboard::Ranking::new(&leaderboard::entries(results, ""), results.run.monitor).table();
     let column = table.columns.iter().position(|column| column.title == "Against the best").unwrap();
     table.cells(column).map(|cell| cell.full()).collect()
 }
@@ -128,7 +128,7 @@ fn equal_models_are_told_apart_in_at_most_about_one_case_in_twenty() {
 #[test]
 fn a_handful_of_positives_is_too_few_to_test() {
     with_equal_models(1, -6.5, 5, Metric::Logloss, |results| {
-        let positives = results.test_rows().unwrap().targets().labels.iter().sum::<f32>();
+        let positives = results.test_rows(0).unwrap().targets().labels.iter().sum::<f32>();
         assert!(standings(results)[1].starts_with(&format!("too few to test ({positives} positive")));
         let outputs = Outputs::stored(&results.run.experiment, &results.run.trials).unwrap();
         assert_eq!(claims::judge(results, &outputs.claims).0, [Finding::Untested]);

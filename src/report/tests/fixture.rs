@@ -31,6 +31,9 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
         let swept: Map<String, Value> = swept.into_iter().collect();
         let (model, kind) = (model.to_owned(), "fm".to_owned());
         PlannedTrial {
+            fold: 0,
+            candidates: Vec::new(),
+            is_floor: false,
             model,
             kind,
             seed,
@@ -238,6 +241,9 @@ pub fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>
         },
         data_fingerprint: "data".to_owned(),
         test_rows: Default::default(),
+        later_folds: Vec::new(),
+        rotates_test: false,
+        is_refit: false,
         inputs: Vec::new(),
         environment: Environment {
             repro: word(),

@@ -19,7 +19,12 @@ pub fn stages(ledger: &Ledger, wanted: &[bool]) -> Vec<Vec<usize>> {
     let mut depths: BTreeMap<&str, usize> = by_model.keys().map(|model| (*model, 0)).collect();
     for _ in 0..by_model.len() {
         for (model, own) in &by_model {
-            let parents = own.iter().flat_map(|plan| plan.prerequisites()).map(|group| &plans[group[0]]);
+            let parents = own
+                .iter()
+                .flat_map(|plan| plan.prerequisites())
+                .dedup()
+                .flatten()
+                .map(|&place| &plans[place]);
             let depth = parents.map(|parent| depths[parent.model.as_str()] + 1).max();
             depths.insert(model, depth.unwrap_or(0));
         }

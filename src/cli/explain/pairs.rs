@@ -1,18 +1,17 @@
-//! `repro explain`.
+//! What each pair of columns adds to a model's scores.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
-use clap::Args;
 use itertools::Itertools;
 
-use super::trained::{ModelArguments, RowArguments, Trained};
-use super::{note, show};
-use crate::data::{Rows, Slot, spread};
+use crate::cli::output::Output;
+use crate::cli::rows::remark_on;
+use crate::cli::trained::Chosen;
+use crate::data::{DataSpec, Encoder, Schema, spread};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
-use crate::report::terminal;
 use crate::report::text::counted;
 use crate::spreadsheet::quoted;
 use crate::train::{Explainer, Interaction};
@@ -24,22 +23,6 @@ const BATCH_ENTRIES: usize = 1 << 20;
 /// Strengths are measured on this many rows at most, and on fewer where rows are long.
 const STRENGTH_ROWS: usize = 4000;
 const STRENGTH_ENTRIES: usize = 1 << 25;
-const PAIRS_SHOWN: usize = 15;
-
-/// Show what each pair of columns adds to a model's scores
-///
-/// Writes CSV with a line for each row and pair, with AFM's attention, and shows the means over the file.
-#[derive(Args, Debug)]
-#[command(after_help = "Example:\n  repro explain results/clicks new.csv --model afm --means")]
-pub struct ExplainArguments {
-    #[command(flatten)]
-    model: ModelArguments,
-    #[command(flatten)]
-    rows: RowArguments,
-    /// Write each pair's means over the file, in place of each row's pairs
-    #[arg(long)]
-    means: bool,
-}
 
 /// For each pair, the sums of its contribution, of that without its sign, and of its attention.
 struct Totals {
@@ -95,19 +78,16 @@ impl Totals {
 }
 
 /// The fields' names; for data without fields, the features' indices.
-fn unit_names(trained: &Trained) -> Vec<String> {
-    let name =
-        |(_, slot): (_, Slot)| if let Slot::Value(index) = slot { index } else { slot.kind().to_owned() };
-    match &trained.results.run.schema.fields {
+fn unit_names(schema: &Schema, encoder: &Encoder) -> Vec<String> {
+    match &schema.fields {
         Ok(fields) => fields.iter().map(|field| field.name.clone()).collect(),
-        Err(_) => trained.encoder.slots().map(name).collect(),
+        Err(_) => encoder.slots().map(|(_, slot)| slot.name().to_owned()).collect(),
     }
 }
 
 /// The entries of the longest row.
-fn width(rows: &Rows) -> Result<usize> {
-    let (widest, row) =
-        (0..rows.len()).map(|row| (rows.entries(row).len(), row + 1)).max().unwrap_or_default();
+fn width(explainer: &Explainer, rows: usize) -> Result<usize> {
+    let (widest, row) = (0..rows).map(|row| (explainer.width(row), row + 1)).max().unwrap_or_default();
     ensure!(
         widest <= MOST_ENTRIES,
         "row {row} has {widest} values, and `explain` takes at most {MOST_ENTRIES}"
@@ -131,41 +111,39 @@ fn strengths(explainer: &Explainer, rows: usize, width: usize) -> HashMap<[u32; 
     strengths
 }
 
-pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> {
-    let trained = arguments.model.load(Some(&arguments.rows), true)?;
-    let has_pairs = trained.weights.tensors.contains_key("embeddings");
+/// Under folds, it explains the first fold's model.
+pub fn write(
+    registry: &Registry,
+    model: &Chosen,
+    data: &DataSpec,
+    output: &Output,
+    only_means: bool,
+) -> Result<()> {
     ensure!(
-        has_pairs,
-        "`{}` has no embeddings, so it has no pair interactions; choose another --model",
-        trained.plan.model
+        model.parts.iter().any(|part| part.trial.plan.has_embeddings()),
+        "`{}` has no embeddings, so it has no pair interactions; choose another --model, or use --importance",
+        model.plan().model
     );
-    let (encoded, predictor) = (trained.encode(&arguments.rows)?, trained.predictor(registry)?);
-    let explainer = Explainer::new(
-        &predictor,
-        &trained.results.run.schema,
-        &encoded.rows,
-        trained.plan.setup().kind,
-        &trained.weights,
-    );
-    let (rows, names, has_attention) = (&encoded.rows, unit_names(&trained), explainer.has_attention());
-    let (width, count) = (width(rows)?, rows.len());
+    let first = model.parts[0].trial;
+    let (fold, weights) = (first.plan.fold, model.weights(first)?);
+    let (schema, encoder) = (model.results.run.fold(fold).schema, model.results.encoder(fold)?);
+    let (encoded, blend) = (encoder.encode(data)?, model.blend(registry, fold)?.normalised());
+    remark_on(&encoded);
+    let explainer = Explainer::new(&blend, schema, &encoded.rows, &weights);
+    let (count, names, has_attention) =
+        (encoded.rows.len(), unit_names(schema, &encoder), explainer.has_attention());
+    let width = width(&explainer, count)?;
     let batches =
         (0..count).step_by(batch_size(width)).map(|first| first..count.min(first + batch_size(width)));
     let mut interactions = batches.flat_map(|batch| explainer.explain(batch));
     let mut totals = Totals { sums: BTreeMap::new(), strengths: strengths(&explainer, count, width) };
 
-    if arguments.means {
+    if only_means {
         interactions.for_each(|one| totals.add(&one));
-        let table = totals.table(rows.len(), &names, has_attention);
-        let text =
-            |cell: &Cell| cell.number.map_or_else(|| quoted(&cell.text), |mean| (mean as f32).to_string());
-        return arguments.model.output.write_csv(|csv| {
-            csv.write_record(table.columns.iter().map(|column| &column.title))?;
-            table.rows.iter().try_for_each(|cells| csv.write_record(cells.iter().map(text)))
-        });
+        return output.write_table(&totals.table(count, &names, has_attention));
     }
     let safe = names.iter().map(|name| quoted(name)).collect_vec();
-    arguments.model.output.write_csv(|csv| {
+    output.write_csv(|csv| {
         csv.write_record(
             &["row", "column_a", "column_b", "contribution", "attention"][..4 + usize::from(has_attention)],
         )?;
@@ -176,9 +154,7 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
         })
     })?;
     if interactions.next().is_none() {
-        let mut table = totals.table(rows.len(), &names, has_attention);
-        table.rows.truncate(PAIRS_SHOWN);
-        (if arguments.model.output.path.is_some() { show } else { note })(&terminal::table(&table));
+        output.show_beside(totals.table(count, &names, has_attention));
     }
     Ok(())
 }
