@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::support::{Record, Sandbox, assert_mentions, number, real_data};
+use crate::support::{Record, Sandbox, assert_mentions, below, lines, number, real_data, uniform};
 use crate::tables::clicks;
 
 const SEVEN: [&str; 7] = ["afm", "deepfm", "fm", "fnn", "lr", "nfm", "pnn"];
+
+const ADDED: [&str; 3] = ["ensemble", "constant", "column_mean"];
 
 /// A model's test score, at its trial with the least validation `loss`.
 fn tuned(trials: &[Record], model: &str, loss: &str, score: &str) -> f64 {
@@ -16,7 +18,7 @@ fn tuned(trials: &[Record], model: &str, loss: &str, score: &str) -> f64 {
 fn finished(trials: &[Record]) -> Vec<&str> {
     trials
         .iter()
-        .filter(|trial| trial["status"] == "ok")
+        .filter(|trial| trial["status"] == "ok" && !ADDED.contains(&trial["model"].as_str()))
         .map(|trial| trial["model"].as_str())
         .unique()
         .sorted()
@@ -31,24 +33,39 @@ fn compare_ranks_the_seven_and_writes_an_experiment_that_runs_the_same() {
     let command = ["compare", "my log.csv", "--label", "click", "--set", "train.embedding_size=8"];
     assert_mentions(
         &sandbox.succeed(&command).stdout,
-        &["`request` (row id)", "repro run results/my-log/my-log.toml"],
+        &[
+            "`request` (row id)",
+            "better than constant",
+            "better than column_mean",
+            "beyond noise",
+            "repro run results/my-log/my-log.toml",
+        ],
     );
     let trials = sandbox.trials("results/my-log");
     assert_eq!(finished(&trials), SEVEN);
     for model in SEVEN {
         let auc = tuned(&trials, model, "valid_logloss", "test_auc");
-        assert_eq!(auc > 0.72, model != "lr", "{model} has AUC {auc}");
+        assert!(auc > 0.72, "{model} has AUC {auc}");
     }
 
     let file = "results/my-log/my-log.toml";
     let written = sandbox.read(file);
     assert_mentions(
         &written,
-        &["categorical = [\"user\", \"item\"]", "ignore = [\"request\"]", "embedding_size = 8"],
+        &[
+            "categorical = [\"user\", \"item\"]",
+            "ignore = [\"request\"]",
+            "embedding_size = 8",
+            "folds = 5",
+            "statistics = [[\"user\", \"item\"]",
+        ],
     );
-    sandbox.succeed(&["run", file]);
-    assert_eq!(sandbox.trials("results/my-log"), trials);
+    sandbox.succeed(&["run", file, "--out", "afresh"]);
+    assert_eq!(sandbox.trials("afresh"), trials);
     sandbox.succeed(&command);
+    assert_eq!(sandbox.read(file), written);
+    let pairs = sandbox.succeed(&["explain", "results/my-log", "my log.csv", "--means"]);
+    assert!(pairs.stdout.lines().nth(1).unwrap().starts_with("user,item,"), "{pairs:?}");
     sandbox.write(file, format!("{written}# mine\n"));
     assert_mentions(&sandbox.fail(&command), &["has been edited"]);
     assert!(sandbox.read(file).ends_with("# mine\n"));
@@ -73,7 +90,7 @@ fn compare_fits_labels_of_any_scale_from_numbers_alone() {
     ]);
     let trials = sandbox.trials("results/houses");
     let rmse = |model| tuned(&trials, model, "valid_rmse", "test_rmse");
-    assert!(SEVEN.iter().all(|&model| model == "lr" || rmse(model) < 0.5 * rmse("lr")), "{trials:?}");
+    assert!(SEVEN.iter().all(|&model| model == "lr" || rmse(model) < 0.5 * rmse("constant")), "{trials:?}");
 }
 
 #[test]
@@ -94,8 +111,24 @@ fn compare_runs_what_it_can_on_one_column_or_on_rows_without_fields() {
         rows().map(|(a, y)| format!("{y} {a}:1 9:0.5{}\n", " 10:1".repeat(a % 2))).join(""),
     );
     let said = sandbox.succeed(&["compare", "ragged.svm", "--set", "train.epochs=2"]);
-    assert_mentions(&said.stderr, &["FNN, PNN and DeepFM are left out", "data.fields"]);
+    assert_mentions(&said.stderr, &["fnn is left out", "deepfm is left out", "data.fields"]);
     assert_eq!(finished(&sandbox.trials("results/ragged")), ["afm", "fm", "lr", "nfm"]);
+}
+
+#[test]
+fn compare_takes_other_kinds_and_leaves_out_those_that_a_wide_table_has_no_room_for() {
+    let sandbox = Sandbox::new();
+    let header = (0..1500).map(|column| format!("c{column},")).join("") + "y";
+    let row = |row: usize| {
+        let cells = (0..1500).map(|column| format!("v{},", below(row, &column.to_string(), 3))).join("");
+        format!("{cells}{}", u8::from((below(row, "7", 3) == 0) != (uniform(row, "noise") < 0.1)))
+    };
+    sandbox.write("wide.csv", lines(&header, 800, row));
+    let command = ["compare", "wide.csv", "--label", "y", "--minutes", "0.1", "--jobs", "2", "--models"];
+    let said = sandbox.succeed(&[&command[..], &["lr,afm,DCN"]].concat());
+    assert_mentions(&said.stdout, &["afm is left out: ", "column_mean (by `c7`)"]);
+    assert_eq!(finished(&sandbox.trials("results/wide")), ["dcn", "lr"]);
+    assert_mentions(&sandbox.fail(&[&command[..], &["deepfn"]].concat()), &["`deepfm`"]);
 }
 
 #[test]

@@ -218,8 +218,12 @@ fn real_data_a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_
 fn with_its_defaults_every_kind_learns_the_planted_pairs_and_is_described() {
     let sandbox = Sandbox::new();
     let registry = repro::models::Registry::default();
-    let kinds: Vec<&str> =
-        registry.kinds().iter().map(|kind| kind.name).filter(|name| *name != "lookup").collect();
+    let kinds: Vec<&str> = registry
+        .kinds()
+        .iter()
+        .filter(|kind| !kind.is_floor && kind.name != "lookup")
+        .map(|kind| kind.name)
+        .collect();
     let models: String = kinds.iter().map(|kind| format!("{kind}.kind = '{kind}'\n")).collect();
     sandbox.write("x.toml", format!("[data]\nname = 'synthetic'\n[models]\n{models}"));
     sandbox.succeed(&["run", "x.toml"]);
@@ -241,8 +245,13 @@ fn the_later_kinds_take_numbers_and_lists_and_can_be_used() {
     let sandbox = Sandbox::new();
     sandbox.write("log.csv", crate::tables::clicks(300));
     let registry = repro::models::Registry::default();
-    let kinds: Vec<&str> =
-        registry.kinds().iter().map(|kind| kind.name).skip_while(|name| *name != "ffm").collect();
+    let kinds: Vec<&str> = registry
+        .kinds()
+        .iter()
+        .filter(|kind| !kind.is_floor)
+        .map(|kind| kind.name)
+        .skip_while(|name| *name != "ffm")
+        .collect();
     let models: String = kinds.iter().map(|kind| format!("{kind}.kind = '{kind}'\n")).collect();
     sandbox.write("x.toml", format!("[data]\n{}[train]\nepochs = 2\n[models]\n{models}", crate::tables::LOG));
     sandbox.succeed(&["run", "x.toml"]);

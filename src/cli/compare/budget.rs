@@ -17,7 +17,7 @@ impl Budget {
     /// By default it grows with the cells of the training rows, and more slowly once they are many.
     pub fn new(survey: &Survey, minutes: Option<f64>, began: Instant, cores: usize) -> Self {
         let cells = (survey.rows[0] * survey.width) as f64;
-        let usual = ((cells / 500.0).clamp(1.0, 8.0) + 2e-5 * cells).min(f64::max(500.0, 6e-6 * cells));
+        let usual = ((cells / 500.0).clamp(1.0, 8.0) + 2.3e-5 * cells).min(f64::max(500.0, 6e-6 * cells));
         // The rest is for the ensemble and the report.
         let allowed = minutes.map(|minutes| 0.9 * 60.0 * minutes.min(1e6));
         Self {

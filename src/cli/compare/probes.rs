@@ -81,12 +81,14 @@ impl Prober<'_, '_> {
             return Ok(Vec::new());
         }
         note("Choosing the feature columns");
-        let mut cost = self.costs(draft, data, &["beside"])?[0];
+        // The user's own statistics stay on.
+        let plain = [if draft.columns.statistics.is_empty() { "no" } else { "beside" }];
+        let mut cost = self.costs(draft, data, &plain)?[0];
         let mut other = draft.clone();
         if other_count.is_some() && cost.is_finite() {
             other.columns.min_count = other_count;
             let other_data = other.prepare()?;
-            let other_cost = self.costs(&other, &other_data, &["beside"])?[0];
+            let other_cost = self.costs(&other, &other_data, &plain)?[0];
             if other_cost < cost {
                 (draft.columns.min_count, *data, cost) = (other_count, other_data, other_cost);
             }

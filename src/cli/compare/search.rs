@@ -20,7 +20,7 @@ use crate::train::metrics::Targets;
 const EQUAL_SHARE: f64 = 0.55;
 /// A turn has this many settings, unless the model's share of the time runs out.
 const EQUAL_POINTS: usize = 7;
-const FEWEST_POINTS: usize = 2;
+const FEWEST_POINTS: usize = 3;
 /// This many models go on after their turn, each to at most so many settings.
 const LEADERS: usize = 3;
 const MOST_POINTS: usize = 40;
