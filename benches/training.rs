@@ -24,6 +24,7 @@ fn dataset(sizes: [u32; 10], count: usize) -> Dataset {
             name: field.to_string(),
             features: range(field),
             role: Default::default(),
+            sources: Vec::new(),
             linear: true,
             embedded: true,
         })

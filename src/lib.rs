@@ -16,7 +16,7 @@
 //!
 //! Modules that these pages do not show are the program's own, and may change in any release.
 
-// A module imports only from those before it: files, ops, data, models, train, experiment, sweep, report, cli.
+// A module imports only from those before it: files, ops, data, models, train, plot, experiment, sweep, report, cli.
 pub mod cli;
 #[doc(hidden)]
 pub mod data;
@@ -30,11 +30,14 @@ pub mod ops;
 #[doc(hidden)]
 pub mod optim;
 #[doc(hidden)]
+pub mod plot;
+#[doc(hidden)]
 pub mod report;
 mod spreadsheet;
 mod suggest;
 #[doc(hidden)]
 pub mod sweep;
+mod text;
 #[doc(hidden)]
 pub mod train;
 

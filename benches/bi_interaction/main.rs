@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use criterion::{Criterion, SamplingMode};
 use forms::{Case, Form};
 use itertools::{Itertools, iproduct};
-use repro::experiment::outputs::Scale;
-use repro::report::figure::{self, Axis, Datum, Figure, Palette, Panel, Shape, Trace};
+use repro::plot::Scale;
+use repro::plot::{self, Axis, Datum, Figure, Palette, Panel, Shape, Trace};
 
 const COUNTS: [usize; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
 const SIZES: [usize; 3] = [16, 64, 256];
@@ -58,7 +58,9 @@ fn panel(estimates: &Path, (pass, with_backward): (&str, bool), k: usize) -> Res
         ..Panel::default()
     };
     let titles = Form::ALL.map(Form::title);
-    for (form, look) in Form::ALL.into_iter().zip(Palette::new(titles).looks(&titles)) {
+    for (form, look) in
+        Form::ALL.into_iter().zip(Palette::new(titles.map(|title| (title, None))).looks(&titles))
+    {
         let point = |n: usize| {
             let path = estimates
                 .join("bi_interaction")
@@ -122,8 +124,8 @@ fn main() -> Result<()> {
     }
     .with_shared_ranges();
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("results/benchmarks/bi_interaction.svg");
-    repro::files::write(&path, figure::svg(&figure.title, &figure.panels)?.as_bytes())?;
-    repro::files::write(&path.with_extension("csv"), &figure.to_csv()?)?;
+    repro::files::write(&path, plot::svg(&figure.title, &figure.panels)?.as_bytes())?;
+    repro::files::write(&path.with_extension("csv"), &repro::report::points::to_csv(&figure)?)?;
     println!("Figure: {}", path.display());
     Ok(())
 }

@@ -7,14 +7,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::run::{RunArguments, conclude, save_run, train};
-use super::{note, show};
+use super::messages::{note, show};
+use super::options::RunArguments;
+use super::steps::{conclude, describe_first_fold, save_run, train};
 use crate::data::{self, Prepared, Schema, Summary, Task};
-use crate::experiment::{Experiment, PlannedTrial, with_prerequisites};
+use crate::experiment::{Experiment, PlannedTrial, train_shares, with_prerequisites};
 use crate::files::Versioned;
 use crate::models::Registry;
 use crate::sweep::slurm::{self, Queueing, Submission};
-use crate::sweep::{Access, Ending, FoldData, Folder, Ledger, Run, State, Sweep, Workers};
+use crate::sweep::{Access, Ending, Folder, Ledger, Run, State, StoredDataset, Sweep, Workers};
 use crate::train::footprint;
 
 fn submission(
@@ -80,22 +81,24 @@ pub fn preview(
         label_mean: 0.0,
     };
     let last = Run::load(&folder.run_file()).ok();
-    let (schema, data, fingerprint, mut later_folds) = last
+    let (schema, data, fingerprint, mut other_datasets) = last
         .map_or((unread, Summary::default(), String::new(), Vec::new()), |run| {
-            (run.schema, run.data, run.data_fingerprint, run.later_folds)
+            (run.schema, run.data, run.data_fingerprint, run.other_datasets)
         });
-    let unread_fold = |fold: usize| FoldData {
+    let unread_fold = |fold: usize| StoredDataset {
         schema: schema.clone(),
         rows: data.rows,
         fingerprint: fold.to_string(),
         test_rows: Default::default(),
     };
-    later_folds.extend((later_folds.len()..experiment.request.data.fold_count() - 1).map(unread_fold));
+    other_datasets.extend(
+        (other_datasets.len()
+            ..train_shares(&experiment.trials).len() * experiment.request.data.fold_count() - 1)
+            .map(unread_fold),
+    );
     let machine = arguments.options.machine();
-    let run = Run {
-        later_folds,
-        ..super::run::describe_first_fold(experiment, &machine, (&schema, &data, &fingerprint))
-    };
+    let run =
+        Run { other_datasets, ..describe_first_fold(experiment, &machine, (&schema, &data, &fingerprint)) };
     let ledger = Ledger::new(folder, &run, vec![true; wanted.len()]);
     let queueing = queueing(arguments, slurm::array_limit().unwrap_or(slurm::USUAL_ARRAY_LIMIT))?;
     let options = shlex::try_join(queueing.options.iter().map(String::as_str))?;
@@ -129,10 +132,10 @@ pub fn submit(
     let engine = arguments.options.machine().engine();
     // A repeat's settings are not known yet.
     let estimate = |plan: &PlannedTrial| {
-        if plan.is_ensemble() {
+        if !plan.is_built() {
             return 0.0;
         }
-        let data = &data[plan.fold].dataset;
+        let data = &data[plan.dataset].dataset;
         let size = footprint(registry, data, plan.setup(), engine).ok().filter(|_| plan.best_of.is_empty());
         size.map_or(f64::from(u32::MAX), |size| size.seconds(data.train.len()))
     };
@@ -151,9 +154,10 @@ pub fn submit(
 /// Trains a task's trials as far as they can go, or writes the report. A requeued job may do either twice.
 pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<ExitCode> {
     let Submission { results, run, request, machine, wanted, check, stages } = Submission::load(path)?;
-    let (folder, data) = (Folder::new(&results), data::prepare_folds(&request, &note)?);
+    let (folder, data) =
+        (Folder::new(&results), data::prepare_all(&request, &train_shares(&run.trials), &note)?);
     ensure!(
-        data.iter().map(|fold| &fold.dataset.fingerprint).eq(run.folds().map(|fold| fold.fingerprint)),
+        data.iter().map(|fold| &fold.dataset.fingerprint).eq(run.datasets().map(|fold| fold.fingerprint)),
         "the data has changed since the jobs were submitted; submit them again"
     );
     let train_own = |ledger: &mut Ledger, wanted: &[bool], access| {

@@ -1,23 +1,24 @@
-//! `repro data`, and the arguments that name a table on the command line.
+//! `repro data`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use itertools::Itertools;
-use serde_json::{Value, json};
 
-use super::{note, show};
-use crate::data::{self, DataSpec, InspectedColumn, Inspection, Prepared, Request, Summary, known};
-use crate::experiment::source::{Source, suggestion};
+use super::messages::{note, show};
+use super::requests::{TableArguments, request_of, request_with};
+use super::split::{self, SplitArguments};
+use crate::data::{self, InspectedColumn, Inspection, Prepared, Request, Summary, known};
+use crate::experiment::source::Source;
 use crate::report::table::{Cell, Column, Table};
 use crate::report::terminal;
-use crate::report::text::{counted, grouped, plain};
+use crate::text::{counted, grouped, plain};
 
 /// Names that make `inspect` take a column for the label.
 const LABEL_NAMES: [&str; 8] = ["label", "target", "click", "clicked", "clk", "is_click", "rating", "y"];
 
-/// List and fetch the known data sets, or inspect a file
+/// List and fetch the known data sets, inspect a file, or write out its splits
 #[derive(Args, Debug)]
 #[command(after_help = "Examples:\n  repro data list\n  repro data inspect clicks.csv")]
 pub struct DataArguments {
@@ -30,6 +31,7 @@ pub struct DataArguments {
 
 #[derive(Debug, Subcommand)]
 enum DataCommand {
+    Split(SplitArguments),
     /// List the known data sets
     #[command(after_help = "Example:\n  repro data list")]
     List,
@@ -54,75 +56,17 @@ enum DataCommand {
     },
 }
 
-#[derive(Args, Debug)]
-pub struct TableArguments {
-    /// A table or libFM file, a folder of parts, a pattern in quotes, or a known data set
-    pub data: String,
-    /// The column to predict: its name, or its number from 1
-    #[arg(long, value_name = "COLUMN")]
-    label: Option<String>,
-    /// The test rows; DATA is then for training [default: a tenth of DATA]
-    #[arg(long, value_name = "FILE")]
-    test: Option<String>,
-    /// The validation rows [default: a tenth of DATA]
-    #[arg(long, value_name = "FILE", requires = "test")]
-    valid: Option<String>,
-}
-
-impl TableArguments {
-    /// The `[data]` table that these arguments stand for, with each path as `spell` gives it.
-    pub fn to_table(&self, spell: impl Fn(&str) -> Result<String>) -> Result<Value> {
-        let mut table = match &self.test {
-            None if known::find(&self.data).is_ok() && !Path::new(&self.data).is_file() => {
-                json!({ "name": self.data })
-            }
-            None => json!({ "path": spell(&self.data)? }),
-            Some(_) => json!({ "train": spell(&self.data)? }),
-        };
-        for (key, path) in [("valid", &self.valid), ("test", &self.test)] {
-            if let Some(path) = path {
-                table[key] = spell(path)?.into();
-            }
-        }
-        if let Some(label) = &self.label {
-            table["label"] = label.as_str().into();
-        }
-        Ok(table)
-    }
-}
-
-/// The request of a source's `[data]` and `[columns]`.
-pub fn request_of(source: &Source) -> Result<Request> {
-    let (data, columns) =
-        (source.typed::<DataSpec>(&["data"]), source.typed(&["columns"]).unwrap_or_default());
-    for (path, message) in data.iter().flat_map(|data| data.mistakes(&columns)) {
-        source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
-    }
-    source.finish()?;
-    Ok(Request { data: data.unwrap_or_default(), columns, ..Request::default() })
-}
-
-/// A `[data]` table under `--set` overrides.
-pub fn source_with(data: Value, overrides: &[String]) -> Result<Source> {
-    Source::parse(Path::new("the command line"), toml::to_string(&json!({ "data": data }))?, overrides)
-}
-
-/// The request of a `[data]` table under `--set` overrides, which must be of `[data]` or `[columns]`.
-pub fn request_with(data: Value, overrides: &[String]) -> Result<Request> {
-    let (source, tables) = (source_with(data, overrides)?, ["data", "columns"]);
-    for key in source.root.keys().filter(|key| !tables.contains(&key.as_str())) {
-        source.mistake(&[key], format!("this command has no use for `{key}`; {}", suggestion(key, tables)));
-    }
-    request_of(&source)
-}
-
 pub fn execute(arguments: &DataArguments) -> Result<()> {
     let data_dir = arguments.data_dir.as_deref();
     match &arguments.command {
+        DataCommand::Split(own) => split::execute(own, arguments.data_dir.clone())?,
         DataCommand::List => {
             for known in &known::KNOWN {
                 let state = if known.is_present(data_dir)? { "ready" } else { "not downloaded" };
-                show(&format!("{} ({state})\n  {}\n  {}", known.name, known.about, known.terms));
+                show(&terminal::wrapped(&format!(
+                    "{} ({state})\n  {}\n  {}",
+                    known.name, known.about, known.terms
+                )));
             }
         }
         DataCommand::Fetch { name } => {
@@ -159,7 +103,7 @@ fn inspect(mut request: Request) -> Result<()> {
         let Ok(label) = likely.exactly_one() else {
             let inspection = request.inspect(&note)?;
             show(&terminal::table(&inspection_table(&inspection)));
-            inspection.notes.iter().for_each(|line| show(&format!("\n{}", plain(line))));
+            inspection.notes.iter().for_each(|line| show(&terminal::wrapped(&format!("\n{}", plain(line)))));
             note(
                 "Add --label COLUMN: kinds may depend on it, and so do the checks for leaks and shared rows",
             );

@@ -32,9 +32,9 @@ pub fn execute(arguments: &ExportArguments) -> Result<()> {
     );
     // The vectors of several folds can't be averaged.
     let trial = model.parts[0].trial;
-    let (weights, encoder) = (model.weights(trial)?, results.encoder(trial.plan.fold)?);
+    let (weights, encoder) = (model.weights(trial)?, results.encoder(trial.plan.dataset)?);
     let settings = TrainSettings::resolve(&trial.plan.settings)?;
-    let schema = settings.view(results.run.fold(trial.plan.fold).schema)?;
+    let schema = settings.view(results.run.dataset(trial.plan.dataset).schema)?;
     let is_used = |feature: usize| {
         let is_own =
             |field: &Field| (field.linear || field.embedded) && field.features.contains(&(feature as u32));

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use super::show;
+use super::messages::show;
 use crate::experiment::shipped;
 use crate::experiment::source::Source;
 use crate::files;

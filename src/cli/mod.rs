@@ -1,4 +1,4 @@
-//! Arguments, progress and messages. Results go to standard output, and all else to standard error.
+//! Arguments, progress and messages.
 
 mod cluster;
 mod compare;
@@ -6,19 +6,22 @@ mod data;
 mod explain;
 mod export;
 mod init;
+mod messages;
 mod models;
+mod options;
 mod output;
 mod predict;
 mod progress;
 mod refit;
 mod report;
+mod requests;
 mod rows;
-#[doc(hidden)]
-pub mod run;
+mod run;
 mod signals;
+mod split;
+mod steps;
 mod trained;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,7 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::models::Registry;
-use crate::report::text::for_terminal;
+use messages::{note, show};
 
 /// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM, AFM and their successors.
 #[derive(Parser)]
@@ -38,7 +41,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::RunArguments),
+    Run(options::RunArguments),
     Report(report::ReportArguments),
     Compare(compare::CompareArguments),
     Predict(predict::PredictArguments),
@@ -102,14 +105,4 @@ fn completions(shell: Shell) -> String {
         (clap::Command::new("repro").version(env!("CARGO_PKG_VERSION")).subcommands(shown), Vec::new());
     clap_complete::generate(shell, &mut program, "repro", &mut script);
     String::from_utf8_lossy(&script).into_owned()
-}
-
-/// Prints a result. A reader that has gone, such as `head`, is no reason to fail.
-fn show(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", for_terminal(text.trim_end()));
-}
-
-/// Prints progress or a warning.
-fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", for_terminal(text.trim_end()));
 }

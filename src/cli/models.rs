@@ -5,7 +5,7 @@ use clap::Args;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::show;
+use super::messages::show;
 use crate::experiment::{own_keys, show_value};
 use crate::models::{Registered, Registry};
 use crate::report::table::{Cell, Column, Table};

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
-use polars::prelude::{DataFrame, DataType, ParquetWriter, Series};
+use polars::prelude::{DataFrame, ParquetWriter, Series};
 
-use super::{note, show};
+use super::messages::{note, show};
 use crate::report::table::{Cell, Table};
 use crate::report::terminal;
 use crate::spreadsheet::quoted;
@@ -68,7 +68,7 @@ impl Output {
         }
         let texts: Vec<Series> = columns.iter().map(data::as_text).try_collect()?;
         let mut cells: Vec<_> = texts.iter().map(|text| text.str().map(|text| text.iter())).try_collect()?;
-        let are_numbers = columns.iter().map(|column| *column.dtype() == DataType::Float32).collect_vec();
+        let are_numbers = columns.iter().map(|column| column.dtype().is_float()).collect_vec();
         self.write_csv(|csv| {
             csv.write_record(columns.iter().map(|column| quoted(column.name())))?;
             for _ in 0..rows {

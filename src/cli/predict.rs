@@ -5,15 +5,15 @@ use clap::Args;
 use itertools::Itertools;
 use polars::prelude::{NamedFrom, Series};
 
-use super::note;
+use super::messages::note;
 use super::output::Output;
 use super::rows::{RowArguments, remark_on};
 use super::trained::{ModelArguments, Need};
-use crate::data::Request;
+use crate::data::{Request, Task};
 use crate::models::Registry;
-use crate::report::text::counted;
+use crate::text::counted;
 use crate::train::blend::add_scores;
-use crate::train::metrics::{Targets, prediction};
+use crate::train::metrics::{Targets, prediction, probability};
 
 /// Score new rows with a trained model
 ///
@@ -42,11 +42,11 @@ pub fn execute(registry: &Registry, arguments: &PredictArguments) -> Result<()> 
 
 fn predict(registry: &Registry, arguments: &PredictArguments, request: &Request) -> Result<()> {
     let results = arguments.model.results()?;
-    arguments.output.check(&request.files()?, &results)?;
+    arguments.output.check(&arguments.rows.files(request)?, &results)?;
     let model = arguments.model.choose(&results, Need::Scores)?;
     let (mut columns, mut scores, mut first) = (Vec::new(), Vec::new(), None);
-    for fold in model.folds() {
-        let (encoder, blend) = (results.encoder(fold)?, model.blend(registry, fold)?);
+    for dataset in model.datasets() {
+        let (encoder, blend) = (results.encoder(dataset)?, model.blend(registry, dataset)?);
         if first.is_none() && !arguments.keep.is_empty() {
             columns = encoder.read_columns(&request.data, &arguments.keep)?;
             require_distinct_names(&columns, &arguments.name)?;
@@ -62,8 +62,14 @@ fn predict(registry: &Registry, arguments: &PredictArguments, request: &Request)
         bail!("{}: the values of row {} are too large for the model to score", arguments.rows.data, row + 1);
     }
     let (task, clip) = (results.run.schema.task, model.clip());
-    let predictions = scores.iter().map(|&score| prediction(task, score, clip)).collect_vec();
-    columns.push(Series::new(arguments.name.as_str().into(), predictions));
+    // With 64 bits, a probability near 0 or 1 still tells its logit.
+    let name = arguments.name.as_str().into();
+    columns.push(match task {
+        Task::Binary => Series::new(name, scores.iter().map(|&score| probability(score)).collect_vec()),
+        Task::Regression => {
+            Series::new(name, scores.iter().map(|&score| prediction(task, score, clip)).collect_vec())
+        }
+    });
     arguments.output.write_columns(columns)?;
     if let Some(encoded) = first.filter(|encoded| encoded.is_labelled) {
         let metrics = Targets::of(&encoded.rows, task).evaluate(&scores, clip);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
-use super::note;
-use crate::report::text::plain;
+use super::messages::note;
 use crate::sweep::Event;
+use crate::text::plain;
 use crate::train::{Metric, Outcome, Status};
 
 /// The length of every bar.

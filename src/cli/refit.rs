@@ -1,21 +1,21 @@
 //! `repro refit`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use itertools::Itertools;
 
-use super::data::request_of;
-use super::run::{command_line, take_folder};
+use super::messages::{note, show};
+use super::requests::stored_request;
+use super::steps::{command_line, save_run, take_folder};
 use super::trained::{ModelArguments, Need};
-use super::{note, show};
 use crate::data::{self, Holdout, Prepared, Request};
-use crate::experiment::source::Source;
-use crate::files::{self, Versioned};
+
+use crate::files::{self};
 use crate::models::Registry;
-use crate::report::text::{counted, plain, short};
-use crate::sweep::{Access, Folder, Machine, Refit, Results, Run};
+use crate::report::terminal;
+use crate::sweep::{Access, Folder, Machine, Refit, Run};
+use crate::text::{counted, plain, short};
 use crate::train::Metric;
 
 /// Train the best model again on all rows, for the epochs that it needed
@@ -53,12 +53,12 @@ pub fn execute(registry: &Registry, arguments: &RefitArguments) -> Result<()> {
     let valid = Metric::ALL.into_iter().filter_map(|metric| Some((metric, model.point.valid(metric)?)));
     let refit = Refit::of(registry, &results, &model.plan().model, &model.parts, valid.collect())?;
 
-    let request = request_on_all_rows(&results, arguments.data_dir.clone())?;
+    let mut request = Request { data_dir: arguments.data_dir.clone(), ..stored_request(&results)? };
+    request.data.holdout = Holdout::Nothing;
     let prepared =
         data::prepare(&request, &note).context("cannot read the data that the model was trained on")?;
     let Prepared { dataset, sources, .. } = &prepared;
-    let checksums = |files: &[data::SourceFile]| files.iter().map(|file| file.checksum.clone()).collect_vec();
-    if checksums(&dataset.summary.files) != checksums(&earlier.data.files) {
+    if !dataset.summary.has_same_files(&earlier.data) {
         note("Warning: the data has changed since the model was chosen. It is trained on the rows of today.");
     }
     let mut run = Run {
@@ -67,8 +67,10 @@ pub fn execute(registry: &Registry, arguments: &RefitArguments) -> Result<()> {
         schema: dataset.schema.clone(),
         data: data::Summary { notes: Vec::new(), ..dataset.summary.clone() },
         data_fingerprint: dataset.fingerprint.clone(),
-        later_folds: Vec::new(),
+        other_datasets: Vec::new(),
         rotates_test: false,
+        folds: None,
+        segments: Default::default(),
         is_refit: true,
         environment: Machine::default().environment(),
         trials: refit.plan.clone(),
@@ -84,29 +86,18 @@ pub fn execute(registry: &Registry, arguments: &RefitArguments) -> Result<()> {
     }
     refit.train(registry, dataset, (&folder, &run), &|plan, outcome| {
         note(&plain(&format!(
-            "{}: {} epochs ({:.1} s)",
+            "{}: trained to epoch {} ({:.1} s)",
             plan.label(),
             short(outcome.epochs),
             outcome.train_seconds
         )));
     })?;
-    run.save(&folder.run_file())?;
-    show(&plain(&format!(
+    save_run(&folder, &run)?;
+    show(&terminal::wrapped(&plain(&format!(
         "Trained {} on all {}, so it has no score on held-out rows. `repro predict {}` uses it.",
         model.plan().model,
         counted(dataset.train.len(), "row"),
         folder.root().display()
-    )));
+    ))));
     Ok(())
-}
-
-fn request_on_all_rows(results: &Results, data_dir: Option<PathBuf>) -> Result<Request> {
-    let mut request = request_of(&Source::stored(&results.run.experiment)?)?;
-    request.data.holdout = Holdout::Nothing;
-    request.data_dir = data_dir;
-    // Paths start at the experiment file. Format 1 does not say where that was.
-    let file = results.run.inputs.last().filter(|path| path.ends_with(".toml"));
-    let folder = file.and_then(|file| Path::new(file).parent());
-    request.base = folder.map(|folder| results.folder.root().join(folder)).unwrap_or_default();
-    Ok(request)
 }

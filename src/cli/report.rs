@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use super::{note, show};
-use crate::experiment::outputs::Outputs;
-use crate::experiment::shipped;
+use super::messages::{note, show};
+use crate::experiment::outputs::Measure;
 use crate::experiment::source::Source;
+use crate::experiment::{replace_declarations, shipped};
 use crate::files::Versioned;
 use crate::report::{self, Report, side_by_side};
 use crate::sweep::{Access, Folder, Results, Run};
@@ -17,7 +17,7 @@ use crate::sweep::{Access, Folder, Results, Run};
 /// Redraw a report without training, also during a run; or set several runs side by side
 #[derive(Args, Debug)]
 #[command(
-    after_help = "Examples:\n  repro report results/quickstart\n  repro report results/sweep --declare sweep.toml\n  repro report results/adam results/adagrad"
+    after_help = "Examples:\n  repro report results/quickstart\n  repro report results/sweep --declare sweep.toml\n  repro report results/adam results/adagrad --measures test_auc,test_logloss --against fm"
 )]
 pub struct ReportArguments {
     /// Folders that `repro run` or `repro compare` wrote
@@ -26,6 +26,12 @@ pub struct ReportArguments {
     /// Where to write the runs side by side [default, for several: results/side-by-side]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// The columns for each run in the table of all runs, as in test_auc,test_logloss
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',', value_parser = |name: &str| Measure::try_from(name.to_owned()))]
+    measures: Vec<Measure>,
+    /// Mark the results in that table that differ from this model's beyond noise
+    #[arg(long, value_name = "MODEL")]
+    against: Option<String>,
     /// Take the title, tables, figures, claims and notes from this experiment file. With one folder and no
     /// --out, they are kept from now on
     #[arg(long, value_name = "FILE")]
@@ -46,7 +52,9 @@ pub fn execute(arguments: &ReportArguments) -> Result<()> {
         );
     }
     let source = arguments.declare.as_ref().map(|file| shipped::open(file, &arguments.set)).transpose()?;
-    if let (None, [results]) = (&arguments.out, runs.as_mut_slice()) {
+    let is_own_report =
+        arguments.out.is_none() && arguments.measures.is_empty() && arguments.against.is_none();
+    if let (true, [results]) = (is_own_report, runs.as_mut_slice()) {
         if let Some(source) = &source {
             let _lock = results.folder.lock(Access::Exclusive)?;
             declare(&mut results.run, source)?;
@@ -70,19 +78,25 @@ pub fn execute(arguments: &ReportArguments) -> Result<()> {
     let short = short.collect::<Option<Vec<_>>>().filter(|names| names.iter().all_unique());
     let names = short.unwrap_or_else(|| folders.iter().map(|folder| folder.display().to_string()).collect());
     let runs = names.into_iter().zip(runs).collect_vec();
-    present(&side_by_side::write(&runs, title.as_deref(), source.is_some(), &out)?, &out);
+    let options = side_by_side::Options {
+        title: title.as_deref(),
+        is_declared: source.is_some(),
+        measures: &arguments.measures,
+        against: arguments.against.as_deref(),
+    };
+    present(&side_by_side::write(&runs, &options, &out)?, &out);
     Ok(())
 }
 
 fn declare(run: &mut Run, source: &Source) -> Result<()> {
     let title = source.typed(&["title"]);
-    Outputs::replace(&mut run.experiment, source, &run.trials)?;
+    replace_declarations(&mut run.experiment, source, &run.trials)?;
     run.title = title.unwrap_or(run.title.clone());
     Ok(())
 }
 
 pub(super) fn present(report: &Report, folder: &Folder) {
     show(&report.terminal);
-    report.advice.iter().for_each(|advice| note(&format!("advice: {}", report::text::plain(advice))));
+    report.advice.iter().for_each(|advice| note(&format!("advice: {}", crate::text::plain(advice))));
     show(&format!("\nReport: {}", folder.root().join("report.html").display()));
 }

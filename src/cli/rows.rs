@@ -2,15 +2,18 @@
 
 use std::fs::File;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use super::data::request_with;
-use super::note;
+use super::messages::note;
+use super::requests::request_with;
 use crate::data::{self, ColumnSummary, Encoded, Request};
-use crate::report::text::plain;
+use crate::text::plain;
+
+const STANDARD_INPUT: &str = "/dev/stdin";
 
 #[derive(Args, Debug)]
 pub struct RowArguments {
@@ -22,10 +25,19 @@ pub struct RowArguments {
 }
 
 impl RowArguments {
+    fn is_standard_input(&self) -> bool {
+        ["-", STANDARD_INPUT].contains(&self.data.as_str())
+    }
+
+    /// The files that the rows of `request` come from.
+    pub fn files(&self, request: &Request) -> Result<Vec<PathBuf>> {
+        if self.is_standard_input() { Ok(vec![STANDARD_INPUT.into()]) } else { request.files() }
+    }
+
     /// Gives `work` the request for the rows. Standard input is copied to a file first, since it is read twice.
     pub fn with_request<T>(&self, work: impl FnOnce(&Request) -> Result<T>) -> Result<T> {
         let request = |path: &str| request_with(serde_json::json!({ "path": path }), &self.set);
-        if !["-", "/dev/stdin"].contains(&self.data.as_str()) {
+        if !self.is_standard_input() {
             return work(&request(&self.data)?);
         }
         ensure!(

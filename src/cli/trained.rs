@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use super::note;
+use super::messages::note;
 use crate::experiment::PlannedTrial;
 use crate::experiment::source::suggestion;
 use crate::models::Registry;
-use crate::report::text::{counted, plain};
-use crate::sweep::selection::{self, Part, Point};
+use crate::sweep::choice::{self, Part, Point};
 use crate::sweep::{Results, Trial};
+use crate::text::{counted, plain};
 use crate::train::{Blend, Predictor, Weights};
 
 #[derive(Args, Debug)]
@@ -70,26 +70,32 @@ impl ModelArguments {
             (None, Need::Scores) => !(results.run.is_refit && plan.automatic),
             (None, Need::Embeddings) => plan.has_embeddings(),
         };
-        let fitting = results.trials.iter().filter(|trial| fits(&trial.plan));
+        let is_here = |trial: &&Trial| named.is_some() || results.outside_part(trial).is_none();
+        let fitting = results.trials.iter().filter(|trial| fits(&trial.plan)).filter(is_here);
         let monitor = results.run.monitor;
         // Statistics take over what the columns' own embeddings would have learned.
         let without_statistics = fitting.clone().filter(|trial| !results.run.uses_statistics(&trial.plan));
         let has_weights =
             |trial: &&Trial| trial.record.iter().any(|record| results.weights_file(record).exists());
-        let plainest = selection::best_point(without_statistics, monitor)
+        let plainest = choice::best_point(without_statistics, monitor)
             .filter(|point| need == Need::Embeddings && point.best_of_folds(monitor).iter().all(has_weights));
-        let point =
-            plainest.or_else(|| selection::best_point(fitting.clone(), monitor)).with_context(|| {
-                let which = match (named, need) {
-                    (Some(name), _) => format!("`{name}`"),
-                    (None, Need::Embeddings) => "a model with embeddings".to_owned(),
-                    (None, Need::Scores) => "any model".to_owned(),
-                };
-                format!("no trial of {which} has finished well in {}", self.folder.display())
-            })?;
+        let point = plainest.or_else(|| choice::best_point(fitting.clone(), monitor)).with_context(|| {
+            let which = match (named, need) {
+                (Some(name), _) => format!("`{name}`"),
+                (None, Need::Embeddings) => "a model with embeddings".to_owned(),
+                (None, Need::Scores) => "any model".to_owned(),
+            };
+            format!("no trial of {which} has finished well in {}", self.folder.display())
+        })?;
 
-        let chosen = Chosen { results, parts: point.parts(results)?, point };
-        note(&plain(&format!("Using {}", chosen.describe())));
+        if let Some(outside) = point.trials.iter().find_map(|trial| results.outside_part(trial)) {
+            bail!(
+                "`{}` was trained elsewhere, and only its predictions are here; choose another --model",
+                outside.model
+            );
+        }
+        let chosen = Chosen { results, parts: results.parts(&point)?, point };
+        note(&plain(&format!("Using {}", chosen.describe(need))));
         let pending = fitting.filter(|trial| trial.record.is_none()).count();
         if pending > 0 {
             note(&format!("Warning: it is the best so far, with {} still to run", counted(pending, "trial")));
@@ -103,12 +109,17 @@ impl Chosen<'_> {
         &self.point.trials[0].plan
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self, need: Need) -> String {
         let monitor = self.results.run.monitor;
         let trials = self.point.best_of_folds(monitor);
         let score = Point { trials: trials.clone() }.valid(monitor).unwrap_or(f64::NAN);
         let subject = match self.plan() {
-            plan if plan.is_ensemble() => format!("{} = {}", plan.model, selection::formula(&self.parts)),
+            plan if plan.is_ensemble() => {
+                format!("{} = {}", plan.model, choice::formula(&self.parts, str::to_owned))
+            }
+            _ if trials.len() > 1 && need == Need::Embeddings => {
+                format!("the first fold of {}", trials[0].plan.label())
+            }
             _ if trials.len() > 1 => {
                 format!("the mean over {} folds of {}", trials.len(), trials[0].plan.label())
             }
@@ -118,9 +129,9 @@ impl Chosen<'_> {
         format!("{subject} (validation {} {score:.4}{when})", monitor.title())
     }
 
-    /// The folds that it has parts of. Each has columns of its own.
-    pub fn folds(&self) -> Vec<usize> {
-        self.parts.iter().map(|part| part.trial.plan.fold).sorted().dedup().collect()
+    /// The data sets that it has parts of: one for each fold. Each has columns of its own.
+    pub fn datasets(&self) -> Vec<usize> {
+        self.parts.iter().map(|part| part.trial.plan.dataset).sorted().dedup().collect()
     }
 
     pub fn weights(&self, trial: &Trial) -> Result<Weights> {
@@ -132,13 +143,13 @@ impl Chosen<'_> {
     }
 
     /// One fold's parts. The scores of all folds add up to the model's.
-    pub fn blend(&self, registry: &Registry, fold: usize) -> Result<Blend> {
+    pub fn blend(&self, registry: &Registry, dataset: usize) -> Result<Blend> {
         let run = &self.results.run;
         let mut blend = Blend::default();
-        for Part { trial, weight } in self.parts.iter().filter(|part| part.trial.plan.fold == fold) {
+        for Part { trial, weight } in self.parts.iter().filter(|part| part.trial.plan.dataset == dataset) {
             let plan = trial.plan.with_later_keys(registry)?;
             let predictor =
-                Predictor::new(registry, run.fold(fold).schema, plan.setup(), &self.weights(trial)?)?;
+                Predictor::new(registry, run.dataset(dataset).schema, plan.setup(), &self.weights(trial)?)?;
             blend.add(predictor, *weight, run.clip(&plan).filter(|_| self.parts.len() > 1));
         }
         Ok(blend)

@@ -106,14 +106,24 @@ impl DataSpec {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Holdout {
     /// Counted from 0. Without `folds` there is one.
-    Fold(usize),
+    Fold {
+        fold: usize,
+        /// The share of its training rows that train. The others are not used.
+        train_share: f64,
+    },
     /// Every row trains. A few stand in for the other two splits, where their scores mean nothing.
     Nothing,
 }
 
 impl Default for Holdout {
     fn default() -> Self {
-        Self::Fold(0)
+        Self::of_fold(0)
+    }
+}
+
+impl Holdout {
+    pub fn of_fold(fold: usize) -> Self {
+        Self::Fold { fold, train_share: 1.0 }
     }
 }
 

@@ -1,12 +1,22 @@
 //! `ensemble`: a model that is a weighted mean of other models' trials.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::source::{Source, suggestion};
-use super::{PlannedTrial, keys};
+use super::{PlannedTrial, on_most_data};
 
 /// The key, and the `kind` of such a trial.
 pub const ENSEMBLE: &str = "ensemble";
+
+/// A weighted mean of other models, chosen on validation.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::experiment) struct Ensemble {
+    /// The models whose trials it chooses from.
+    ensemble: Option<Vec<String>>,
+}
 
 pub fn is_ensemble(source: &Source, model: &str) -> bool {
     source.get(&["models", model, ENSEMBLE]).is_some()
@@ -14,9 +24,8 @@ pub fn is_ensemble(source: &Source, model: &str) -> bool {
 
 /// Its trial, whose candidates are yet to be linked. `plan` holds every trial that trains.
 pub fn trial_of(source: &Source, model: &str, plan: &[PlannedTrial]) -> Option<PlannedTrial> {
-    source.allow(&["models", model], &keys::names::<keys::Ensemble>());
     let path = ["models", model, ENSEMBLE];
-    let members: Vec<String> = source.typed(&path)?;
+    let members = source.table::<Ensemble>(&["models", model]).ensemble?;
     if members.is_empty() || !members.iter().all_unique() {
         source.mistake(&path, "list one or more different models, as in [\"fm\", \"deepfm\"]");
         return None;
@@ -33,7 +42,8 @@ pub fn trial_of(source: &Source, model: &str, plan: &[PlannedTrial]) -> Option<P
             );
         }
     }
-    let candidates = plan.iter().positions(|trial| members.contains(&trial.model)).collect_vec();
+    let candidates =
+        on_most_data(plan.iter().positions(|trial| members.contains(&trial.model)), |&index| &plan[index]);
     (!candidates.is_empty()).then(|| PlannedTrial {
         model: model.to_owned(),
         kind: ENSEMBLE.to_owned(),

@@ -4,19 +4,52 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::keys;
+use super::forms::{Either, key_names};
 use super::search::{Choice, HalvingSpec, Range, Space};
 use super::source::{Source, plain_words, suggestion};
+use super::trial::DATA_KEYS;
 use super::vectors::EMBEDDINGS;
 use crate::models::{Count, Registered, Registry, Settings, to_settings};
 use crate::train::{Protocol, TrainSettings};
 
-static SWEEP_KEYS: LazyLock<Vec<String>> = LazyLock::new(keys::names::<keys::Sweep>);
+static SWEEP_KEYS: LazyLock<Vec<String>> = LazyLock::new(key_names::<SweepKeys>);
+const NO_COLUMNS: Value = Value::Array(Vec::new());
 const DEFAULT_SAMPLES: usize = 20;
 const OPTIMIZER_KEYS: [(&str, &str); 4] =
     [("momentum", "sgd"), ("accumulator", "adagrad"), ("ftrl_beta", "ftrl"), ("ftrl_l1", "ftrl")];
+
+/// The keys that shape a sweep, and are no trial's setting.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+pub(in crate::experiment) struct SweepKeys {
+    /// Each point runs once per seed.
+    seeds: Option<Vec<u64>>,
+    /// A list of values for each swept key. Grids multiply.
+    grid: Option<IndexMap<String, Vec<Value>>>,
+    /// Combinations to try, each a table with the same keys. They multiply with a grid.
+    points: Option<Vec<Map<String, Value>>>,
+    /// A list or a range to draw from, for each key.
+    random: Option<IndexMap<String, Either<Vec<Value>, Range>>>,
+    /// How many random draws.
+    samples: Option<Count>,
+    /// The draws' seed.
+    search_seed: Option<u64>,
+    /// Successive halving: only the best points train to the end.
+    halving: Option<Either<bool, HalvingSpec>>,
+}
+
+/// Where a model with embeddings starts.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+pub(in crate::experiment) struct StartKeys {
+    /// Another model's name, true for an automatic FM start, or false.
+    pretrain: Option<Either<bool, String>>,
+    /// A file of vectors, as `repro export` writes it, or false.
+    embeddings: Option<Either<bool, String>>,
+}
 
 pub struct Entry<'a> {
     pub name: &'a str,
@@ -114,6 +147,22 @@ impl<'a> Entry<'a> {
         choices.retain(|key, _| !listed[0].contains_key(key));
         choices.extend(own_choices);
         reader.check_optimizer_keys(&choices);
+        if let Some(Choice::Grid(values)) = choices.get_mut("without")
+            && !values.contains(&NO_COLUMNS)
+        {
+            // The whole model is what the others are measured against.
+            values.insert(0, NO_COLUMNS);
+        }
+        let halving = reader.halving();
+        let is_swept = |key: &&str| {
+            listed[0].contains_key(*key) || !matches!(choices.get(*key), None | Some(Choice::Fixed(_)))
+        };
+        if let Some(key) = DATA_KEYS.into_iter().find(is_swept).filter(|_| halving.is_some()) {
+            source.mistake(
+                &own,
+                format!("halving would prune the values of `{key}` that lose; set halving = false"),
+            );
+        }
         let space = Space {
             choices: choices.into_iter().collect(),
             listed,
@@ -122,7 +171,7 @@ impl<'a> Entry<'a> {
                 .map_or(DEFAULT_SAMPLES, |Count(count)| count),
             seed: source.typed(&nearest(source, name, "search_seed")).unwrap_or(0),
         };
-        Some(Self { name, kind, space, seeds: seeds(source, name), halving: reader.halving() })
+        Some(Self { name, kind, space, seeds: seeds(source, name), halving })
     }
 }
 

@@ -1,17 +1,38 @@
 //! A whole experiment file, checked first by itself and then against its data.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
 
-use super::outputs::Outputs;
+use super::forms::key_names;
+use super::outputs::{DeclarationKeys, Outputs};
 use super::plan::plan;
 use super::source::Source;
-use super::{PlannedTrial, keys};
+use super::{PlannedTrial, vectors};
 use crate::data::{ColumnSpec, DataSpec, Dataset, Prepared, Request, Task};
 use crate::models::Registry;
-use crate::train::{Engine, Metric, TrainSettings, check_monitor, footprint};
+use crate::train::{Engine, Metric, TrainSettings, Weights, check_monitor, footprint};
+
+/// An experiment for repro.
+#[derive(JsonSchema)]
+#[schemars(title = "repro experiment", deny_unknown_fields)]
+#[expect(dead_code)]
+pub(in crate::experiment) struct FileKeys {
+    /// The report's title; the file's name, if left out.
+    title: Option<String>,
+    data: DataSpec,
+    columns: Option<ColumnSpec>,
+    /// Defaults for every model.
+    train: Option<Map<String, Value>>,
+    /// The models, by name.
+    models: Map<String, Value>,
+    #[schemars(flatten)]
+    declarations: DeclarationKeys,
+}
 
 pub struct Experiment {
     pub source: Source,
@@ -24,7 +45,7 @@ pub struct Experiment {
 impl Experiment {
     /// Fails with every mistake that shows without the data.
     pub fn new(source: Source, registry: &Registry, data_dir: Option<PathBuf>) -> Result<Self> {
-        source.allow(&[], &keys::names::<keys::File>());
+        source.allow(&[], &key_names::<FileKeys>());
         if source.get(&["data"]).is_none() {
             source.mistake(&["data"], "there is no data; add [data] with name = \"frappe\", or with a path");
         }
@@ -38,8 +59,8 @@ impl Experiment {
             source.mistake(&path.iter().map(String::as_str).collect_vec(), message);
         }
         let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
-        let (mut trials, is_whole) = plan(&source, registry, &data.clone().unwrap_or_default());
-        super::vectors::identify(&source, &base, &mut trials);
+        let (mut trials, is_whole) = plan(&source, registry, &data.clone().unwrap_or_default(), &base);
+        vectors::identify(&source, &base, &mut trials);
         // Outputs that name a model with a mistake in it would only repeat that mistake.
         let outputs = if is_whole { Outputs::read(&source, &trials) } else { Outputs::default() };
         source.finish()?;
@@ -50,12 +71,31 @@ impl Experiment {
         Ok(Self { source, title, request, trials, outputs })
     }
 
+    /// Its files of vectors and of predictions, and last the experiment file.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let vectors =
+            self.trials.iter().filter_map(|trial| trial.vectors_path().or(trial.predictions())).unique();
+        vectors.map(|path| self.request.base.join(path)).chain([self.source.path.clone()]).collect()
+    }
+
+    /// As [`vectors::read_vectors`]. Fails if they do not fit their models.
+    pub fn vectors(
+        &self,
+        registry: &Registry,
+        prepared: &Prepared,
+        notify: &dyn Fn(&str),
+    ) -> Result<HashMap<&str, Weights>> {
+        let all = vectors::read_vectors(&self.trials, &self.request.base, prepared, notify)?;
+        vectors::check_sizes(&self.source, &self.trials, &all, registry, &prepared.dataset.schema)?;
+        self.source.finish().map(|()| all)
+    }
+
     /// What ranks the models against each other: `monitor` under `[train]`, or else the first model's.
     pub fn monitor(&self, task: Task) -> Metric {
         let first = || {
             self.trials
                 .iter()
-                .find(|trial| !trial.automatic)
+                .find(|trial| !trial.automatic && trial.is_trained())
                 .map_or(Metric::loss(task), |trial| trial.monitor(task))
         };
         self.source.typed(&["train", "monitor"]).unwrap_or_else(first)
@@ -73,7 +113,7 @@ impl Experiment {
         let task = folds[0].dataset.schema.task;
         let trials = || {
             let wanted = self.trials.iter().zip(wanted).filter(|(_, wanted)| **wanted);
-            wanted.map(|(trial, _)| trial).filter(|trial| !trial.is_ensemble())
+            wanted.map(|(trial, _)| trial).filter(|trial| trial.is_built())
         };
         let monitors = trials()
             .filter(|trial| !trial.automatic)
@@ -90,7 +130,7 @@ impl Experiment {
         }
         let mut refused = None;
         for trial in trials() {
-            let Some(problem) = self.obstacle(registry, trial, &folds[trial.fold].dataset, engine, memory)
+            let Some(problem) = self.obstacle(registry, trial, &folds[trial.dataset].dataset, engine, memory)
             else {
                 continue;
             };
@@ -154,4 +194,20 @@ impl Experiment {
         }
         Ok(())
     }
+}
+
+/// Replaces the declarations of a stored run with those of `source`, if they suit its trials.
+pub fn replace_declarations(
+    stored: &mut Map<String, Value>,
+    source: &Source,
+    plan: &[PlannedTrial],
+) -> Result<()> {
+    source.allow(&[], &key_names::<FileKeys>());
+    Outputs::read(source, plan);
+    source.finish()?;
+    for key in key_names::<DeclarationKeys>() {
+        stored.shift_remove(&key);
+        stored.extend(source.root.get(&key).cloned().map(|value| (key, value)));
+    }
+    Ok(())
 }

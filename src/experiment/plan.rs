@@ -1,36 +1,23 @@
 //! Model entries → the list of trials, each linked to those that it may start from.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::entry::{Entry, resolve, seeds};
 use super::source::{Source, suggestion};
-use super::{PlannedTrial, ensemble, repeat};
+use super::trial::{DATA_KEYS, INHERITED};
+use super::{PlannedTrial, ensemble, outside, repeat, train_shares};
 use crate::data::DataSpec;
 use crate::models::{Registered, Registry, Settings};
 use crate::train::TrainSettings;
 
 const MOST_TRIALS: u128 = 100_000;
 
-/// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
-/// defaults, since a rate or a penalty that suits that model seldom suits FM.
-pub const INHERITED: [&str; 10] = [
-    "embedding_size",
-    "batch_size",
-    "epochs",
-    "patience",
-    "validate_every",
-    "monitor",
-    "bias_at_mean",
-    "scale_labels",
-    "use_statistics",
-    "use_numbers",
-];
-
 /// Records each mistake in `source`. The flag says whether the list is whole.
-pub fn plan(source: &Source, registry: &Registry, data: &DataSpec) -> (Vec<PlannedTrial>, bool) {
+pub fn plan(source: &Source, registry: &Registry, data: &DataSpec, base: &Path) -> (Vec<PlannedTrial>, bool) {
     let names = source
         .get(&["models"])
         .and_then(Value::as_object)
@@ -44,7 +31,11 @@ pub fn plan(source: &Source, registry: &Registry, data: &DataSpec) -> (Vec<Plann
         names.iter().partition(|name| ensemble::is_ensemble(source, name));
     let (repeats, swept): (Vec<&String>, Vec<_>) =
         trained.iter().partition(|name| repeat::is_repeat(source, name));
-    let entries: Vec<Entry> = swept.iter().filter_map(|name| Entry::read(source, registry, name)).collect();
+    let entries: Vec<Entry> = swept
+        .iter()
+        .filter(|name| !outside::is_outside(source, name))
+        .filter_map(|name| Entry::read(source, registry, name))
+        .collect();
     let size = |entry: &Entry| entry.space.size().saturating_mul(entry.seeds.len() as u128);
     let repeated = repeats.iter().map(|name| seeds(source, name).len() as u128).sum();
     let total = entries.iter().map(size).fold(repeated, u128::saturating_add).saturating_mul(folds as u128);
@@ -61,6 +52,7 @@ pub fn plan(source: &Source, registry: &Registry, data: &DataSpec) -> (Vec<Plann
         let own = match entries.next_if(|entry| entry.name == *name) {
             Some(entry) => Some(trials_of(source, entry, folds)),
             None if repeat::is_repeat(source, name) => repeat::trials_of(source, name, folds, &trials),
+            None if outside::is_outside(source, name) => outside::trials_of(source, name, folds, base),
             None => None,
         };
         is_whole &= own.is_some();
@@ -68,12 +60,17 @@ pub fn plan(source: &Source, registry: &Registry, data: &DataSpec) -> (Vec<Plann
         trials.extend(automatic_starts(registry, &own, &names).into_iter().chain(own));
     }
     link(source, &mut trials, &names);
+    let shares = train_shares(&trials);
+    for trial in &mut trials {
+        trial.dataset =
+            folds * shares.iter().position(|&share| share == trial.train_share()).unwrap_or(0) + trial.fold;
+    }
     let blends = ensembles.iter().map(|name| ensemble::trial_of(source, name, &trials)).collect_vec();
     is_whole &= blends.iter().all(Option::is_some);
     // Folds that share their test rows make one ensemble together.
     let tested =
         blends.into_iter().flatten().cartesian_product(0..if data.rotates_test() { folds } else { 1 });
-    trials.extend(tested.map(|(blend, fold)| PlannedTrial { fold, ..blend }));
+    trials.extend(tested.map(|(blend, fold)| PlannedTrial { fold, dataset: fold, ..blend }));
     (trials, is_whole)
 }
 
@@ -190,10 +187,20 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
         };
         let mut starts =
             by_start.get(&(parent.clone(), trial.seed, trial.fold, size(trial))).cloned().unwrap_or_default();
+        let has_size = !starts.is_empty();
+        // A start that has seen more data would pass it on.
+        starts.retain(|&start| {
+            DATA_KEYS.iter().all(|key| trials[start].settings.get(*key) == trial.settings.get(*key))
+        });
         starts.retain(|&start| {
             !is_automatic || inherited(&trials[start].settings) == inherited(&trial.settings)
         });
-        if starts.is_empty() && planned.contains(&parent) {
+        if starts.is_empty() && has_size {
+            let message = format!(
+                "`{parent}` has no trial with the same `without` and `train_share`; sweep those under [train]"
+            );
+            source.mistake(&pretrain_path(source, &trial.model), message);
+        } else if starts.is_empty() && planned.contains(&parent) {
             let message = format!(
                 "`{parent}` has no trial with seed {} and embedding_size {}; give both models the same seeds and sizes",
                 trial.seed,

@@ -4,7 +4,11 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::keys::{Ensemble, File, Repeat, Start, Sweep};
+use super::ensemble::Ensemble;
+use super::entry::{StartKeys, SweepKeys};
+use super::file::FileKeys;
+use super::outside::Outside;
+use super::repeat::Repeat;
 use crate::models::{Registered, Registry};
 use crate::train::TrainSettings;
 
@@ -33,14 +37,14 @@ fn settings(kind: &Registered) -> Properties {
     let mut keys = own_keys(kind);
     keys.extend(properties_of::<TrainSettings>());
     if kind.defaults.contains_key("embedding_size") {
-        keys.extend(properties_of::<Start>());
+        keys.extend(properties_of::<StartKeys>());
     }
     keys
 }
 
 /// A table in which each of `settings` may be set or swept.
 fn sweepable(mut settings: Properties) -> Value {
-    let mut sweep = properties_of::<Sweep>();
+    let mut sweep = properties_of::<SweepKeys>();
     for section in ["grid", "random"] {
         sweep[section]["propertyNames"] = json!({ "enum": Vec::from_iter(settings.keys()) });
     }
@@ -60,21 +64,20 @@ pub fn json_schema(registry: &Registry) -> Value {
     // Each kind has its own.
     shared.values_mut().filter_map(Value::as_object_mut).for_each(|key| drop(key.shift_remove("default")));
 
-    let mut schema = generator().into_root_schema_for::<File>().to_value();
+    let mut schema = generator().into_root_schema_for::<FileKeys>().to_value();
     schema["properties"]["train"] = sweepable(shared);
-    schema["properties"]["models"]["additionalProperties"] = json!({
-        "type": "object",
-        "if": { "required": ["best_of"] },
-        "then": Repeat::json_schema(&mut generator()),
-        "else": {
-            "if": { "required": ["ensemble"] },
-            "then": Ensemble::json_schema(&mut generator()),
-            "else": {
-                "required": ["kind"],
-                "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
-                "allOf": Vec::from_iter(kinds.iter().map(case)),
-            },
-        },
+    let of_a_kind = json!({
+        "required": ["kind"],
+        "properties": { "kind": { "enum": Vec::from_iter(kinds.iter().map(|kind| kind.name)) } },
+        "allOf": Vec::from_iter(kinds.iter().map(case)),
+    });
+    let others = [
+        ("best_of", Repeat::json_schema(&mut generator())),
+        ("ensemble", Ensemble::json_schema(&mut generator())),
+        ("predictions", Outside::json_schema(&mut generator())),
+    ];
+    schema["properties"]["models"]["additionalProperties"] = others.into_iter().fold(of_a_kind, |otherwise, (key, own)| {
+        json!({ "type": "object", "if": { "required": [key] }, "then": own, "else": otherwise })
     });
     schema
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml_edit::{Document, Item};
 
+use super::forms::key_names;
 pub use crate::suggest::suggestion;
 
 /// A parsed file with its `--set` overrides applied. Paths into it are keys, or indices written as text.
@@ -110,7 +112,11 @@ impl Source {
 
     /// The value at `path` as a `T`. `None` if it is absent, or wrong, which is then recorded.
     pub fn typed<T: DeserializeOwned>(&self, path: &[&str]) -> Option<T> {
-        let error = match serde_path_to_error::deserialize(self.get(path)?) {
+        self.convert(path, self.get(path)?)
+    }
+
+    fn convert<T: DeserializeOwned>(&self, path: &[&str], value: &Value) -> Option<T> {
+        let error = match serde_path_to_error::deserialize(value) {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
@@ -145,6 +151,18 @@ impl Source {
             let hint = suggestion(key, valid.iter().map(String::as_str));
             self.mistake(&[path, &[key]].concat(), format!("unknown key `{key}`; {hint}"));
         }
+    }
+
+    /// The table at `path`, with a mistake recorded for each wrong key. Those keys are taken to be absent.
+    pub fn table<T: DeserializeOwned + JsonSchema + Default>(&self, path: &[&str]) -> T {
+        let valid = key_names::<T>();
+        self.allow(path, &valid);
+        let mut table = self.typed::<Map<String, Value>>(path).unwrap_or_default();
+        table.retain(|key, value| {
+            let alone = Value::Object(Map::from_iter([(key.clone(), value.clone())]));
+            valid.contains(key) && self.convert::<T>(path, &alone).is_some()
+        });
+        self.convert(path, &table.into()).unwrap_or_default()
     }
 
     /// Fails with every recorded mistake, in the file's order.

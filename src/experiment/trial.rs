@@ -1,11 +1,36 @@
 //! One trial, as planned.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Halving;
 use crate::data::Task;
 use crate::train::{Metric, Setup};
+
+/// The keys that take data from a model. They are swept to see what it loses, and are never tuned.
+pub const DATA_KEYS: [&str; 2] = ["without", "train_share"];
+/// The key that names outside predictions, and the `kind` of such a trial.
+pub const PREDICTIONS: &str = "predictions";
+
+/// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
+/// defaults, since a rate or a penalty that suits that model seldom suits FM.
+pub const INHERITED: [&str; 12] = [
+    "embedding_size",
+    "batch_size",
+    "epochs",
+    "patience",
+    "validate_every",
+    "monitor",
+    "bias_at_mean",
+    "scale_labels",
+    "use_statistics",
+    "use_numbers",
+    "without",
+    "train_share",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTrial {
@@ -19,6 +44,9 @@ pub struct PlannedTrial {
     /// Counted from 0. Without `data.folds` there is one.
     #[serde(default)]
     pub fold: usize,
+    /// The index of its encoded data: each fold's, and then those again for each share of the training rows.
+    #[serde(default)]
+    pub dataset: usize,
     /// The keys that this model sweeps, with this trial's values.
     pub swept: Map<String, Value>,
     /// Every model and training key, with defaults filled in.
@@ -63,7 +91,28 @@ impl PlannedTrial {
 
     /// Whether it takes steps, and so has a learning curve.
     pub fn is_trained(&self) -> bool {
-        !self.is_ensemble() && !self.is_floor
+        self.is_built() && !self.is_floor
+    }
+
+    /// Whether a worker builds it from a kind.
+    pub fn is_built(&self) -> bool {
+        !self.is_ensemble() && self.predictions().is_none()
+    }
+
+    /// The file of its predictions, if it was trained elsewhere.
+    pub fn predictions(&self) -> Option<&str> {
+        self.settings.get(PREDICTIONS).filter(|_| self.kind == PREDICTIONS)?.as_str()
+    }
+
+    pub fn train_share(&self) -> f64 {
+        self.settings.get("train_share").and_then(Value::as_f64).unwrap_or(1.0)
+    }
+
+    /// Least for the trial of a sweep that has the most data.
+    pub fn data_left_out(&self) -> (bool, Reverse<u64>) {
+        let has_all_columns =
+            self.settings.get("without").is_none_or(|names| names.as_array().is_some_and(Vec::is_empty));
+        (!has_all_columns, Reverse(self.train_share().to_bits()))
     }
 
     /// The trials that must end before it can begin, in groups that many trials have in common.
@@ -103,6 +152,24 @@ impl PlannedTrial {
             .collect::<Vec<_>>()
             .join(" ")
     }
+}
+
+/// The shares of the training rows that a plan has: all of them first.
+pub fn train_shares(trials: &[PlannedTrial]) -> Vec<f64> {
+    let shares = trials.iter().map(PlannedTrial::train_share).chain([1.0]);
+    shares.sorted_by(|a, b| b.total_cmp(a)).dedup().collect()
+}
+
+/// Of each model's items, those whose trial has the most data.
+pub fn on_most_data<'a, T>(
+    items: impl IntoIterator<Item = T>,
+    plan: impl Fn(&T) -> &'a PlannedTrial,
+) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    let least =
+        items.iter().map(|item| (&plan(item).model, plan(item).data_left_out())).into_grouping_map().min();
+    items.retain(|item| plan(item).data_left_out() == least[&plan(item).model]);
+    items
 }
 
 /// A setting's value as users write it, without quotes.

@@ -1,14 +1,14 @@
 //! `embeddings = "FILE"`: starting a model's embeddings from a user's vectors.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::PlannedTrial;
 use super::source::Source;
-use super::{Experiment, PlannedTrial};
-use crate::data::{self, Encoder, Prepared};
+use crate::data::{self, Encoder, Prepared, Schema};
 use crate::models::Registry;
 use crate::train::Weights;
 
@@ -18,7 +18,7 @@ pub const EMBEDDINGS: &str = "embeddings";
 const CHECKSUM: &str = "embeddings_checksum";
 
 impl PlannedTrial {
-    fn vectors_path(&self) -> Option<&str> {
+    pub(super) fn vectors_path(&self) -> Option<&str> {
         self.settings.get(EMBEDDINGS)?.as_str()
     }
 
@@ -63,36 +63,25 @@ pub fn read_vectors<'a>(
     files.unique_by(|(checksum, _)| *checksum).map(read).collect()
 }
 
-impl Experiment {
-    /// Its files of vectors, and last the experiment file.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let vectors = self.trials.iter().filter_map(PlannedTrial::vectors_path).unique();
-        vectors.map(|path| self.request.base.join(path)).chain([self.source.path.clone()]).collect()
-    }
-
-    /// As [`read_vectors`]. Fails if they do not fit their models.
-    pub fn vectors(
-        &self,
-        registry: &Registry,
-        prepared: &Prepared,
-        notify: &dyn Fn(&str),
-    ) -> Result<HashMap<&str, Weights>> {
-        let schema = &prepared.dataset.schema;
-        let all = read_vectors(&self.trials, &self.request.base, prepared, notify)?;
-        for trial in &self.trials {
-            let (Some(name), Some(checksum)) = (trial.vectors_path(), trial.vectors()) else { continue };
-            let size = all[checksum].tensors[EMBEDDINGS].size()[1] as usize;
-            if let Some(width) =
-                trial.setup().embedding_width(registry, schema)?.filter(|&width| width != size)
-            {
-                let remedy = match trial.settings["embedding_size"] == width {
-                    true => format!("set embedding_size = {size}"),
-                    false => format!("this model has {width} for each feature"),
-                };
-                let message = format!("the vectors in {name} have {size} numbers; {remedy}");
-                mistake(&self.source, trial, message);
-            }
+/// Records a mistake for each model that its vectors, among `all`, do not fit.
+pub(super) fn check_sizes(
+    source: &Source,
+    trials: &[PlannedTrial],
+    all: &HashMap<&str, Weights>,
+    registry: &Registry,
+    schema: &Schema,
+) -> Result<()> {
+    for trial in trials {
+        let (Some(name), Some(checksum)) = (trial.vectors_path(), trial.vectors()) else { continue };
+        let size = all[checksum].tensors[EMBEDDINGS].size()[1] as usize;
+        if let Some(width) = trial.setup().embedding_width(registry, schema)?.filter(|&width| width != size) {
+            let remedy = match trial.settings["embedding_size"] == width {
+                true => format!("set embedding_size = {size}"),
+                false => format!("this model has {width} for each feature"),
+            };
+            let message = format!("the vectors in {name} have {size} numbers; {remedy}");
+            mistake(source, trial, message);
         }
-        self.source.finish().map(|()| all)
     }
+    Ok(())
 }

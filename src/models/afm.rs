@@ -34,6 +34,7 @@ impl Default for Afm {
 
 impl Kind for Afm {
     const NAME: &str = "afm";
+    const TITLE: &str = "AFM";
     const PAPER: &str = "The attentional factorization machine (Xiao et al. 2017)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + pᵀ Σᵢ<ⱼ aᵢⱼ xᵢvᵢ ⊙ xⱼvⱼ, where a is a softmax over the row's pairs";
     const STARTS_FROM_FM: bool = true;

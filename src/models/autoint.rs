@@ -35,6 +35,7 @@ impl Default for AutoInt {
 
 impl Kind for AutoInt {
     const NAME: &str = "autoint";
+    const TITLE: &str = "AutoInt";
     const PAPER: &str = "AutoInt, and with an MLP AutoInt+ (Song et al. 2019)";
     const EQUATION: &str =
         "w₀ + pᵀX + MLP(f₁ … fₙ), after X ← ReLU(X + each head's softmax(Q Kᵀ) V) for each layer, from X = f";

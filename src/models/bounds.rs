@@ -64,3 +64,7 @@ bounded!(
     /// A number that scales something down.
     Factor(f64 as "f64"), 0.0..=1.0, "a number from 0 to 1"
 );
+bounded!(
+    /// A part of the rows.
+    Share(f64 as "f64"), 1e-6..=1.0, "a share above 0, and at most 1"
+);

@@ -1,5 +1,7 @@
 //! The kinds that repro comes with.
 
+use std::sync::LazyLock;
+
 use super::registry::Registry;
 use super::{
     afm, autoint, column_mean, constant, dcn, dcnv2, deep_crossing, deepfm, dnn, ffm, fibinet, finalmlp, fm,
@@ -34,4 +36,12 @@ impl Default for Registry {
             .with_built_in::<constant::Constant>()
             .with_built_in::<column_mean::ColumnMean>()
     }
+}
+
+/// A built-in kind's number and [`Kind::TITLE`](super::Kind::TITLE), by its identity. New kinds come last, so that
+/// figures keep their colours.
+pub fn built_in(identity: &str) -> Option<(usize, &'static str)> {
+    static BUILT_IN: LazyLock<Registry> = LazyLock::new(Registry::default);
+    let mut kinds = BUILT_IN.kinds().iter().enumerate();
+    kinds.find(|(_, kind)| kind.identity == identity).map(|(number, kind)| (number, kind.title))
 }

@@ -17,6 +17,7 @@ impl Default for Dcn {
 
 impl Kind for Dcn {
     const NAME: &str = "dcn";
+    const TITLE: &str = "DCN";
     const PAPER: &str = "The deep and cross network (Wang et al. 2017)";
     const EQUATION: &str =
         "w₀ + pᵀx + MLP(x₀), after x ← x + x₀ (wᵀx) + b for each cross layer, from x = x₀ = (f₁ … fₙ)";

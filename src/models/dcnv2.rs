@@ -32,6 +32,7 @@ impl Default for DcnV2 {
 
 impl Kind for DcnV2 {
     const NAME: &str = "dcnv2";
+    const TITLE: &str = "DCNv2";
     const PAPER: &str = "DCN-V2 (Wang et al. 2021)";
     const EQUATION: &str =
         "w₀ + pᵀx + MLP(x₀), or stacked w₀ + MLP(x), after x ← x + x₀ ⊙ (W x + b) for each cross layer";

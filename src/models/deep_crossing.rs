@@ -6,6 +6,7 @@ pub struct DeepCrossing(DeepSettings);
 
 impl Kind for DeepCrossing {
     const NAME: &str = "deep_crossing";
+    const TITLE: &str = "Deep Crossing";
     const PAPER: &str = "Deep Crossing (Shan et al. 2016)";
     const EQUATION: &str = "w₀ + pᵀx, after x ← ReLU(x + W₂ ReLU(W₁x + b₁) + b₂) for each inner width in `hidden`, from x = (f₁ … fₙ)";
 

@@ -11,6 +11,7 @@ pub struct DeepFm {
 
 impl Kind for DeepFm {
     const NAME: &str = "deepfm";
+    const TITLE: &str = "DeepFM";
     const PAPER: &str = "DeepFM (Guo et al. 2017)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ + MLP(f₁ … fₙ)";
 

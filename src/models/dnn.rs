@@ -6,6 +6,7 @@ pub struct Dnn(DeepSettings);
 
 impl Kind for Dnn {
     const NAME: &str = "dnn";
+    const TITLE: &str = "DNN";
     const PAPER: &str = "An MLP on the fields' embeddings";
     const EQUATION: &str = "w₀ + MLP(f₁ … fₙ)";
 

@@ -15,6 +15,7 @@ impl Default for Ffm {
 
 impl Kind for Ffm {
     const NAME: &str = "ffm";
+    const TITLE: &str = "FFM";
     const PAPER: &str = "The field-aware factorization machine (Juan et al. 2016)";
     const EQUATION: &str =
         "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨fᵢ→ⱼ, fⱼ→ᵢ⟩, where a feature has a vector for each other field";

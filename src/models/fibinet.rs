@@ -27,6 +27,7 @@ impl Default for FiBiNet {
 
 impl Kind for FiBiNet {
     const NAME: &str = "fibinet";
+    const TITLE: &str = "FiBiNET";
     const PAPER: &str = "FiBiNET (Huang, Zhang and Zhang 2019)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + MLP(each pᵢⱼ = W fᵢ ⊙ fⱼ, and each aᵢaⱼ pᵢⱼ), where a = ReLU(W₂ ReLU(W₁ (each field's mean)))";
 

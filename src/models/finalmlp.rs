@@ -32,6 +32,7 @@ impl Default for FinalMlp {
 
 impl Kind for FinalMlp {
     const NAME: &str = "finalmlp";
+    const TITLE: &str = "FinalMLP";
     const PAPER: &str = "FinalMLP (Mao et al. 2023)";
     const EQUATION: &str =
         "w₀ + pᵀu + qᵀv + Σₕ uₕᵀ Wₕ vₕ, where u and v are two stacks of layers on x₀ ⊙ 2σ(gate(context))";

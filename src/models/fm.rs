@@ -19,6 +19,7 @@ impl Default for Fm {
 
 impl Kind for Fm {
     const NAME: &str = "fm";
+    const TITLE: &str = "FM";
     const PAPER: &str = "The factorization machine (Rendle 2010)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ ⟨vᵢ, vⱼ⟩ xᵢxⱼ";
 

@@ -17,6 +17,7 @@ impl Default for FmFm {
 
 impl Kind for FmFm {
     const NAME: &str = "fmfm";
+    const TITLE: &str = "FmFM";
     const PAPER: &str = "The field-matrixed factorization machine (Sun et al. 2021)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + Σᵢ<ⱼ fᵢᵀ Mᵢⱼ fⱼ";
 

@@ -6,6 +6,7 @@ pub struct Fnn(DeepSettings);
 
 impl Kind for Fnn {
     const NAME: &str = "fnn";
+    const TITLE: &str = "FNN";
     const PAPER: &str = "FNN, an MLP on all that a trained FM holds (Zhang, Du and Wang 2016)";
     const EQUATION: &str = "b + MLP(w₀, w₁ … wₙ, f₁ … fₙ)";
     const STARTS_FROM_FM: bool = true;

@@ -25,6 +25,7 @@ impl Default for FwFm {
 
 impl Kind for FwFm {
     const NAME: &str = "fwfm";
+    const TITLE: &str = "FwFM";
     const PAPER: &str = "The field-weighted factorization machine (Pan et al. 2018)";
     const EQUATION: &str = "w₀ + a linear term + Σᵢ<ⱼ rᵢⱼ ⟨fᵢ, fⱼ⟩";
 

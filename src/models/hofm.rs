@@ -19,6 +19,7 @@ impl Default for Hofm {
 
 impl Kind for Hofm {
     const NAME: &str = "hofm";
+    const TITLE: &str = "HOFM";
     const PAPER: &str = "The higher-order factorization machine (Blondel et al. 2016)";
     const EQUATION: &str =
         "w₀ + Σ wᵢxᵢ + for each order m from 2, the sum of fᵢ ⊙ … ⊙ fⱼ over all sets of m fields";

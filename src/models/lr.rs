@@ -8,6 +8,7 @@ pub struct Lr {}
 
 impl Kind for Lr {
     const NAME: &str = "lr";
+    const TITLE: &str = "LR";
     const PAPER: &str = "Linear or logistic regression";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ";
 

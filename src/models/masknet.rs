@@ -32,6 +32,7 @@ impl Default for MaskNet {
 
 impl Kind for MaskNet {
     const NAME: &str = "masknet";
+    const TITLE: &str = "MaskNet";
     const PAPER: &str = "MaskNet (Wang, She and Zhang 2021)";
     const EQUATION: &str = "w₀ + MLP(blocks side by side), or serial w₀ + pᵀ(blocks in turn); a block is ReLU(LN(W (mask(x₀) ⊙ v)))";
 

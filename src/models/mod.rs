@@ -31,13 +31,14 @@ mod registry;
 mod wide_deep;
 mod xdeepfm;
 
-pub use bounds::{Count, Depth, Factor, NonNegative, Positive, Probability, Size};
+pub use bounds::{Count, Depth, Factor, NonNegative, Positive, Probability, Share, Size};
 pub use builder::Builder;
 pub use layers::{Affine, DeepSettings, Fields, Hidden, LayerNorm, Linear, Mlp, MlpSettings, Regulariser};
 pub use registry::{Kind, Model, Registry};
 #[doc(hidden)]
 pub use {
     builder::{DenseInit, Initialisation},
+    built_in::built_in,
     lr::LINEAR_KIND,
     registry::{Registered, Settings, to_settings},
 };

@@ -36,6 +36,7 @@ impl Default for Nfm {
 
 impl Kind for Nfm {
     const NAME: &str = "nfm";
+    const TITLE: &str = "NFM";
     const PAPER: &str = "The neural factorization machine (He and Chua 2017)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + MLP(Σᵢ<ⱼ xᵢvᵢ ⊙ xⱼvⱼ)";
 

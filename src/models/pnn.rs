@@ -22,6 +22,7 @@ enum Product {
 
 impl Kind for Pnn {
     const NAME: &str = "pnn";
+    const TITLE: &str = "PNN";
     const PAPER: &str = "The product-based network (Qu et al. 2016)";
     const EQUATION: &str = "w₀ + MLP(f₁ … fₙ and their products)";
 

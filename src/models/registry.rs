@@ -41,6 +41,9 @@ impl<F: Fn(&Pass) -> Value + Sync> Model for F {
 pub trait Kind: Default + Serialize + DeserializeOwned {
     /// The value of `kind` that selects it.
     const NAME: &'static str;
+    /// Its name as its paper spells it.
+    #[doc(hidden)]
+    const TITLE: &'static str = Self::NAME;
     /// Its full name and source, for `repro models`.
     const PAPER: &'static str = "";
     /// Its score, likewise.
@@ -68,6 +71,7 @@ pub struct Registered {
     pub name: &'static str,
     /// What stored trials know it by. A built-in kind and a user's never have the same.
     pub identity: String,
+    pub title: &'static str,
     pub paper: &'static str,
     pub equation: &'static str,
     pub starts_from_fm: bool,
@@ -124,6 +128,7 @@ impl Registry {
         self.kinds.push(Registered {
             name: K::NAME,
             identity,
+            title: K::TITLE,
             paper: K::PAPER,
             equation: K::EQUATION,
             starts_from_fm: K::STARTS_FROM_FM,

@@ -6,6 +6,7 @@ pub struct WideDeep(DeepSettings);
 
 impl Kind for WideDeep {
     const NAME: &str = "wide_deep";
+    const TITLE: &str = "Wide&Deep";
     const PAPER: &str = "Wide&Deep without hand-made crosses (Cheng et al. 2016)";
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + MLP(f₁ … fₙ)";
 

@@ -17,6 +17,7 @@ impl Default for XDeepFm {
 
 impl Kind for XDeepFm {
     const NAME: &str = "xdeepfm";
+    const TITLE: &str = "xDeepFM";
     const PAPER: &str = "xDeepFM (Lian et al. 2018)";
     const EQUATION: &str =
         "w₀ + Σ wᵢxᵢ + pᵀs + MLP(f₁ … fₙ), where s sums each map Xˡₕ = bₕ + Σᵢₘ Wₕᵢₘ fᵢ ⊙ Xˡ⁻¹ₘ, from X⁰ = f";

@@ -6,9 +6,9 @@ use super::comparison::Uncertainty;
 use super::reading::{Missing, Reading};
 use super::stats::{self, ALPHA};
 use super::table::{Cell, Column, Table, Tone};
-use super::text;
-use crate::experiment::outputs::{Claim, Measure, Side, Split, Test};
+use crate::experiment::outputs::{Claim, Measure, Operand, Split, Test};
 use crate::sweep::Results;
+use crate::text;
 
 /// From the best news to the worst: a claim gets the worst finding of its comparisons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -130,17 +130,17 @@ struct Contender<'a> {
 
 fn contender<'a>(
     results: &'a Results,
-    side: &Side,
+    side: &Operand,
     measure: Measure,
 ) -> Result<Contender<'a>, (Finding, String)> {
-    let (label, subset) = match side {
-        Side::Number(value) => {
+    let (label, selection) = match side {
+        Operand::Number(value) => {
             return Ok(Contender { value: *value, shown: value.to_string(), reading: None });
         }
-        Side::Trials { label, subset } => (label, subset),
+        Operand::Trials { label, selection } => (label, selection),
     };
-    let is_final = subset.trials.iter().all(|&trial| results.trials[trial].record.is_some());
-    match Reading::new(results, subset, measure)
+    let is_final = selection.trials.iter().all(|&trial| results.trials[trial].record.is_some());
+    match Reading::new(results, selection, measure)
         .and_then(|r| if is_final { Ok(r) } else { Err(Missing::NotRun) })
     {
         Ok(reading) => {

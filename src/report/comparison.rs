@@ -4,16 +4,19 @@ use itertools::Itertools;
 
 use super::reading::Reading;
 use super::stats::{self, ALPHA, Noise};
-use super::text;
+use crate::text;
 
 /// With fewer rows of a class than this, their spread says too little about the noise.
 const FEWEST_ROWS: usize = 10;
+/// Scores have 32 bits, so a difference below this share is none.
+const ROUNDING: f64 = 1e-6;
 
 /// The noise in the difference of two readings, or in one.
 pub struct Uncertainty {
     terms: Vec<Noise>,
     pub has_seeds: bool,
     pub has_rows: bool,
+    pub has_folds: bool,
     /// As in "too few to test (2 positives)".
     pub too_few: Option<String>,
 }
@@ -24,10 +27,15 @@ impl Uncertainty {
         let rows = row_noise(readings);
         let scarce =
             readings.first().and_then(|reading| reading.support()).filter(|(count, _)| *count < FEWEST_ROWS);
+        let too_few = scarce.map(|(count, noun)| format!("too few to test ({})", text::counted(count, noun)));
+        if let Some(folds) = fold_noise(readings) {
+            return Self { terms: vec![folds], has_seeds: true, has_rows: true, has_folds: true, too_few };
+        }
         Self {
-            too_few: scarce.map(|(count, noun)| format!("too few to test ({})", text::counted(count, noun))),
+            too_few,
             has_seeds: seeds.len() == readings.len() && !seeds.is_empty(),
             has_rows: rows.is_some(),
+            has_folds: false,
             terms: seeds.into_iter().chain(rows).collect(),
         }
     }
@@ -39,7 +47,18 @@ impl Uncertainty {
     }
 }
 
-/// Only test rows' scores are kept. Validation rows are taken to be as noisy, row for row.
+/// The spread of the folds' differences has that of seeds and rows in it.
+fn fold_noise(readings: &[&Reading]) -> Option<Noise> {
+    let mut differences = readings.first()?.by_fold()?;
+    for other in &readings[1..] {
+        let other = other.by_fold().filter(|other| other.len() == differences.len())?;
+        differences.iter_mut().zip(other).for_each(|(own, other)| *own -= other);
+    }
+    let (trained, folds) = (readings[0].results.run.data.rows[0], differences.len());
+    Noise::of_folds(&differences, readings[0].sample_size()? as f64 / (folds * trained) as f64)
+}
+
+/// The row term is measured on test rows. Validation rows are taken to be as noisy, row for row.
 fn row_noise(readings: &[&Reading]) -> Option<Noise> {
     let sample_size = readings.first()?.sample_size()?;
     let first = readings[0].influences()?;
@@ -67,6 +86,8 @@ pub struct Contest {
     pub standings: Vec<Standing>,
     /// What was tested and how, for the foot of a table. Empty for one reading.
     pub notes: Vec<String>,
+    /// Those of the notes that do not speak of ties.
+    pub caveats: Vec<String>,
     /// See [`Uncertainty::too_few`].
     pub too_few: Option<String>,
 }
@@ -89,7 +110,10 @@ impl Contest {
             (at != best).then(|| Uncertainty::of(&[reading, readings[best]]))
         };
         let noises = readings.iter().enumerate().map(noise).collect_vec();
-        let gap = |at: usize| readings[at].cost() - readings[best].cost();
+        let gap = |at: usize| {
+            let gap = readings[at].cost() - readings[best].cost();
+            if gap.abs() > ROUNDING * readings[best].cost().abs() { gap } else { 0.0 }
+        };
         let p_values = noises
             .iter()
             .enumerate()
@@ -106,18 +130,20 @@ impl Contest {
         let noises = noises.iter().flatten().collect_vec();
         let too_few = noises.iter().find_map(|noise| noise.too_few.clone());
         let mut notes = Vec::from_iter(too_few.iter().map(|count| format!("The held-out rows are {count}.")));
-        if too_few.is_none() && noises.iter().any(|noise| noise.has_rows) {
-            notes.push(format!(
-                "A tie is within the noise of seeds and rows (paired bootstrap, or DeLong for AUC): \
-                 Holm-corrected p ≥ {ALPHA}."
-            ));
-        }
+        let has_folds = noises.iter().any(|noise| noise.has_folds);
+        let method = if has_folds { "folds" } else { "seeds and rows (paired bootstrap, or DeLong for AUC)" };
+        let is_tested = too_few.is_none() && noises.iter().any(|noise| noise.has_rows);
+        let on_ties =
+            is_tested.then(|| format!("A tie is within the noise of {method}: Holm-corrected p ≥ {ALPHA}."));
+        notes.extend(has_folds.then(|| {
+            "The test over folds allows for their shared training rows (Nadeau and Bengio).".to_owned()
+        }));
         if noises.iter().any(|noise| !noise.has_rows) {
             notes.push("Where the rows' scores were not kept, the row-level test was not made.".to_owned());
         }
         if noises.iter().any(|noise| !noise.has_seeds) {
             notes.push("A result from one seed has no estimate of seed noise.".to_owned());
         }
-        Self { standings, notes, too_few }
+        Self { standings, notes: on_ties.into_iter().chain(notes.clone()).collect(), caveats: notes, too_few }
     }
 }

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::stats::Spread;
-use super::text;
 use crate::sweep::Results;
-use crate::sweep::selection::{Point, ranking};
+use crate::sweep::choice::{Point, ranking};
+use crate::text;
 use crate::train::{Metric, Scores};
 
 /// A line for each model that, at its best settings, is no better than its start or worse than a constant.
@@ -26,7 +26,7 @@ pub fn doubts(results: &Results) -> Vec<String> {
 /// The test scores of predicting the training labels' mean for every row.
 fn constant_scores(results: &Results) -> Scores {
     let mut means = Scores::new();
-    for (fold, data) in results.run.folds().enumerate() {
+    for (fold, data) in results.run.datasets().take(results.run.fold_count()).enumerate() {
         let Ok(rows) = results.test_rows(fold) else { return Scores::new() };
         for (metric, score) in rows.targets().evaluate(&vec![data.schema.mean_score(); data.rows[2]], None) {
             *means.entry(metric).or_default() += score / results.run.fold_count() as f64;
@@ -44,7 +44,9 @@ fn against_start(results: &Results, point: &Point) -> Option<String> {
         }
         let kept =
             format!("got no better in training (seed {seed}), so its start is what is kept and scored");
-        (outcome.best_epoch == 0.0).then_some(kept)
+        let mut folds =
+            point.trials.iter().filter(|other| other.plan.seed == seed).filter_map(|other| other.ok());
+        folds.all(|outcome| outcome.best_epoch == 0.0).then_some(kept)
     })
 }
 

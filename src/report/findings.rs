@@ -4,10 +4,11 @@ use itertools::Itertools;
 
 use super::comparison::Standing;
 use super::leaderboard::{Placing, Ranking};
+use super::names;
 use super::reading::Reading;
-use super::text;
 use crate::experiment::PlannedTrial;
 use crate::models::LINEAR_KIND;
+use crate::text;
 
 fn plan<'a>(placing: &Placing<'a>) -> Option<&'a PlannedTrial> {
     Some(&placing.test.as_ref().ok()?.point.trials[0].plan)
@@ -16,7 +17,7 @@ fn plan<'a>(placing: &Placing<'a>) -> Option<&'a PlannedTrial> {
 fn name(plan: &PlannedTrial) -> String {
     match plan.settings.get("column").and_then(|column| column.as_str()) {
         Some(column) if plan.is_floor => format!("{} (by `{column}`)", plan.model),
-        _ => plan.model.clone(),
+        _ => names::shown(std::slice::from_ref(plan), &plan.model),
     }
 }
 
@@ -35,9 +36,12 @@ pub fn sentences(ranking: &Ranking) -> Vec<String> {
     }
     let mut won =
         format!("{} won on validation, and its {} is {}", name(winner), best.measure.title(), shown(best));
-    let single = others.iter().find(|(plan, ..)| plan.is_trained()).filter(|_| winner.is_ensemble());
+    let single = others
+        .iter()
+        .find(|(plan, ..)| !plan.is_floor && !plan.is_ensemble())
+        .filter(|_| winner.is_ensemble());
     won.extend(
-        single.map(|(plan, test, _)| format!("; the best single model is {} ({})", plan.model, shown(test))),
+        single.map(|(plan, test, _)| format!("; the best single model is {} ({})", name(plan), shown(test))),
     );
 
     let linear = others.iter().find(|(plan, ..)| plan.kind == LINEAR_KIND);
@@ -47,13 +51,19 @@ pub fn sentences(ranking: &Ranking) -> Vec<String> {
     }
     let margins = rivals.iter().map(|(plan, test, _)| {
         let gain = 100.0 * (test.cost() - best.cost()) / test.spread.mean.abs().max(f64::MIN_POSITIVE);
+        if gain.abs() < 0.05 {
+            return format!("level with {}", name(plan));
+        }
         format!("{:.1}% {} than {}", gain.abs(), if gain < 0.0 { "worse" } else { "better" }, name(plan))
     });
-    let standings = rivals.iter().map(|(plan, _, standing)| (plan.model.as_str(), *standing)).collect_vec();
+    let standings = rivals
+        .iter()
+        .map(|(plan, _, standing)| (names::shown(std::slice::from_ref(plan), &plan.model), *standing))
+        .collect_vec();
     vec![format!("{won}."), format!("That is {}.", text::listed(margins)), on_noise(&standings)]
 }
 
-fn on_noise(standings: &[(&str, Standing)]) -> String {
+fn on_noise(standings: &[(String, Standing)]) -> String {
     let verdict = |standing: Standing| match standing {
         Standing::Worse(_) | Standing::Better(_) => "beyond noise",
         Standing::Tie(_) => "within noise",

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::table::{Cell, Form, Table};
-use super::text;
+use crate::text;
 
 /// Characters that fit on a line of an article, and in a column that is not wrapped.
 const LINE: usize = 72;
@@ -71,7 +71,11 @@ fn label(name: &str) -> String {
 
 fn cell(cell: &Cell) -> String {
     let full = escape(&cell.full());
-    if cell.bold { format!(r"\textbf{{{full}}}") } else { full }
+    match (cell.bold, cell.underlined) {
+        (true, _) => format!(r"\textbf{{{full}}}"),
+        (_, true) => format!(r"\underline{{{full}}}"),
+        _ => full,
+    }
 }
 
 fn escape(text: &str) -> String {
@@ -93,6 +97,8 @@ fn escape(text: &str) -> String {
             '≤' => r"$\leq$",
             '≥' => r"$\geq$",
             '−' => "$-$",
+            '↑' => r"$^{\uparrow}$",
+            '↓' => r"$^{\downarrow}$",
             'λ' => r"$\lambda$",
             '–' | '—' | '‘' | '’' | '“' | '”' | '…' | '·' | ' '..='~' => return c.to_string(),
             'À'..='ÿ' if !"ÐÞðþ".contains(c) => return c.to_string(),

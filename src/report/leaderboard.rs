@@ -5,10 +5,11 @@ use itertools::Itertools;
 use super::comparison::{Contest, Standing};
 use super::reading::{Missing, Reading};
 use super::table::{BOLD_MARKS, Cell, Column, Form, Table, Tone};
-use super::{text, trials};
+use super::{names, trials};
 use crate::data::Task;
-use crate::experiment::outputs::{Measure, Split, Subset};
-use crate::sweep::{Results, selection};
+use crate::experiment::outputs::{Measure, Selection, Split};
+use crate::sweep::{Results, Trial, choice};
+use crate::text;
 use crate::train::Metric;
 
 /// One model of one run.
@@ -17,14 +18,23 @@ pub struct Entry<'a> {
     /// Names the run, where there are several.
     pub run: &'a str,
     pub model: &'a str,
-    pub subset: Subset,
+    pub selection: Selection,
 }
 
 /// A run's models, without the FM starts that repro added.
 pub fn entries<'a>(results: &'a Results, run: &'a str) -> Vec<Entry<'a>> {
     let plan = &results.run.trials;
-    let models = plan.iter().filter(|trial| !trial.automatic).map(|trial| trial.model.as_str()).unique();
-    models.map(|model| Entry { results, run, model, subset: Subset::of_model(model, plan) }).collect()
+    // `--only` leaves the other models out on purpose.
+    let is_shown =
+        |trial: &&Trial| !trial.plan.automatic && (results.run.only.is_none() || trial.record.is_some());
+    let models = results
+        .trials
+        .iter()
+        .filter(is_shown)
+        .map(|trial| &trial.plan)
+        .map(|trial| trial.model.as_str())
+        .unique();
+    models.map(|model| Entry { results, run, model, selection: Selection::of_model(model, plan) }).collect()
 }
 
 /// An entry's place on the leaderboard.
@@ -46,7 +56,7 @@ impl<'a> Ranking<'a> {
     /// The entries must share their data.
     pub fn new(entries: &'a [Entry<'a>], monitor: Metric) -> Self {
         let read = |entry: &'a Entry, split| {
-            Reading::new(entry.results, &entry.subset, Measure::Score(split, Some(monitor)))
+            Reading::new(entry.results, &entry.selection, Measure::Score(split, Some(monitor)))
         };
         let costs = entries
             .iter()
@@ -77,8 +87,8 @@ impl<'a> Ranking<'a> {
         let heading = |measure: &Measure| Column::numeric(text::capitalised(&measure.title()));
         let mut columns = vec![Column::text("Run"), Column::text("Model"), heading(&valid), heading(&test)];
         columns.push(Column::text("Against the best").omitted_from(Form::Latex));
-        let minor =
-            others.iter().map(heading).chain(["Seeds", "Parameters", "Training (s)"].map(Column::numeric));
+        columns.extend(others.iter().map(heading));
+        let minor = ["Seeds", "Parameters", "Training (s)"].map(Column::numeric);
         columns.extend(minor.map(|column| column.omitted_from(Form::NarrowTerminal)));
         columns.push(Column::text("Chosen settings").omitted_from(Form::Latex));
 
@@ -91,6 +101,11 @@ impl<'a> Ranking<'a> {
         table
             .notes
             .push(format!("{BOLD_MARKS} the best model, and those that are no worse on the test rows."));
+        let is_averaged = runs().any(|run| run.fold_count() > run.test_folds());
+        table.notes.extend(
+            is_averaged
+                .then(|| "A test score is that of the mean over folds, which `predict` gives.".to_owned()),
+        );
         table.notes.extend(self.contest.notes.clone());
         table
     }
@@ -101,37 +116,43 @@ impl<'a> Ranking<'a> {
         valid: Measure,
         others: &[Measure],
     ) -> Vec<Cell> {
-        let read = |measure| Cell::reading(&Reading::new(entry.results, &entry.subset, measure));
-        let mut row = vec![Cell::text(entry.run), Cell::text(entry.model), read(valid)];
+        let read = |measure| Cell::reading(&Reading::new(entry.results, &entry.selection, measure));
+        let mut row =
+            vec![Cell::text(entry.run), Cell::model(&entry.results.run.trials, entry.model), read(valid)];
         let Ok(Reading { point, .. }) = test else { return row };
         let bold = matches!(standing, Standing::Best | Standing::Tie(_) | Standing::Better(_));
         row.extend([
             Cell { bold, ..Cell::reading(test) },
-            describe(*standing, self.contest.too_few.as_deref()),
+            verdict(*standing, "better on test", self.contest.too_few.as_deref()),
         ]);
         let if_there = |cell: Cell| if cell.number.is_some() { cell } else { Cell::default() };
         row.extend(others.iter().map(|&measure| if_there(read(measure))));
         let seeds =
             point.trials.iter().filter(|trial| trial.record.is_some()).unique_by(|trial| trial.plan.seed);
         row.push(Cell::number(seeds.count() as f64, 0));
-        row.extend([Measure::Parameters, Measure::TotalSeconds].map(|cost| read(cost).without_deviation()));
+        row.extend(
+            [Measure::Parameters, Measure::TotalSeconds].map(|cost| if_there(read(cost)).without_deviation()),
+        );
         let plan = &point.trials[0].plan;
-        row.push(Cell::text(match point.parts(entry.results) {
-            Ok(parts) if plan.is_ensemble() => selection::formula(&parts),
+        row.push(Cell::text(match entry.results.parts(point) {
+            Ok(parts) if plan.is_ensemble() => {
+                choice::formula(&parts, |model| names::shown(&entry.results.run.trials, model))
+            }
             _ => trials::point(plan),
         }));
         row
     }
 }
 
-fn describe(standing: Standing, too_few: Option<&str>) -> Cell {
+/// `better` is what to call a reading that beats the first.
+pub fn verdict(standing: Standing, better: &str, too_few: Option<&str>) -> Cell {
     let tested =
         |word: &str, p: f64, tone| Cell::default().tagged(&format!("{word}, {}", text::p_value(p)), tone);
     match standing {
         Standing::Best => Cell::default().tagged("best", Tone::Good),
         Standing::Tie(p) => tested("tie", p, Tone::Good),
         Standing::Worse(p) => tested("worse", p, Tone::Neutral),
-        Standing::Better(p) => tested("better on test", p, Tone::Good),
+        Standing::Better(p) => tested(better, p, Tone::Good),
         Standing::Untested => Cell::default().tagged(too_few.unwrap_or("not tested"), Tone::Neutral),
     }
 }

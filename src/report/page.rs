@@ -11,11 +11,12 @@ use minijinja::{Environment, Value};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::figure::{self, Figure};
 use super::table::{Table, Tag, Tone};
-use super::{latex, terminal, text};
+use super::{latex, points, terminal};
 use crate::files::Checksum;
+use crate::plot::{self, Figure};
 use crate::sweep::Folder;
+use crate::text;
 
 #[derive(Default, Serialize)]
 pub struct Page {
@@ -40,13 +41,15 @@ pub struct Page {
     pub data: Vec<Table>,
     pub commands: Vec<String>,
     pub environment: Vec<String>,
+    /// What `--only` named.
+    pub only: Option<String>,
 }
 
 /// On a page each panel is an image of its own, so that a narrow screen can stack them.
 fn for_template<S: Serializer>(figures: &[Figure], serializer: S) -> Result<S::Ok, S::Error> {
     let entry = |figure: &Figure| {
         let panels: Vec<String> =
-            figure.panels.chunks(1).map(|panel| figure::svg(&figure.title, panel)).try_collect()?;
+            figure.panels.chunks(1).map(|panel| plot::svg(&figure.title, panel)).try_collect()?;
         Ok(
             serde_json::json!({ "name": figure.name, "title": figure.title, "notes": figure.notes, "panels": panels }),
         )
@@ -114,13 +117,24 @@ impl Page {
     }
 
     /// What a terminal shows: the tables, then the verdicts, which so stay in view.
-    pub fn to_terminal(&self) -> String {
-        let tables = terminal::tables(self.tables.iter().chain(&self.verdicts));
-        let lines =
-            self.headlines.iter().map(|headline| &headline.text).chain([&self.summary]).chain(&self.warnings);
-        let findings = self.findings.iter().map(|line| text::plain(line) + "\n").join("");
-        let gap = if findings.is_empty() { "" } else { "\n" };
-        format!("{findings}{gap}{tables}\n\n{}", lines.map(|line| text::plain(line)).join("\n"))
+    pub fn to_terminal(&self, folder: &Folder) -> String {
+        let is_named = |name: &String| self.only.as_ref() == Some(name);
+        let shown = self.tables.iter().filter(|table| self.only.is_none() || is_named(&table.name));
+        let prose = |lines: Vec<&String>| {
+            lines.into_iter().map(|line| terminal::wrapped(&text::plain(line))).join("\n")
+        };
+        let headlines = self.headlines.iter().map(|headline| &headline.text);
+        let of_figure = |figure: &Figure| {
+            let file = folder.root().join(figure_file(figure, "svg"));
+            format!("{}\nFigure: {}", prose(vec![&figure.title]), file.display())
+        };
+        let parts = [
+            prose(self.findings.iter().filter(|_| self.only.is_none()).collect()),
+            self.figures.iter().filter(|figure| is_named(&figure.name)).map(of_figure).join(""),
+            terminal::tables(shown.chain(&self.verdicts)),
+            prose(headlines.chain([&self.summary]).chain(&self.warnings).collect()),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).join("\n\n")
     }
 }
 
@@ -133,8 +147,8 @@ fn figure_file(figure: &Figure, format: &str) -> String {
 /// Returns the checksum of its three images. If `drawn` has that already, they are left as they are.
 fn write_figure(folder: &Folder, figure: &Figure, drawn: &BTreeSet<Checksum>) -> Result<Checksum> {
     let [csv_file, png_file, pdf_file, svg_file] = FIGURE_FORMATS.map(|format| figure_file(figure, format));
-    folder.write(&csv_file, &figure.to_csv()?)?;
-    let svg = figure::svg(&figure.title, &figure.panels)?;
+    folder.write(&csv_file, &points::to_csv(figure)?)?;
+    let svg = plot::svg(&figure.title, &figure.panels)?;
     folder.write(&svg_file, svg.as_bytes())?;
     let [png, pdf] =
         [&png_file, &pdf_file].map(|file| fs::read(folder.root().join(file)).unwrap_or_default());
@@ -142,7 +156,7 @@ fn write_figure(folder: &Folder, figure: &Figure, drawn: &BTreeSet<Checksum>) ->
     if drawn.contains(&stored) {
         return Ok(stored);
     }
-    let (png, pdf) = figure::png_and_pdf(&svg)?;
+    let (png, pdf) = plot::png_and_pdf(&svg)?;
     folder.write(&png_file, &png)?;
     folder.write(&pdf_file, &pdf)?;
     Ok(Checksum::of_parts([svg.as_bytes(), &png, &pdf]))

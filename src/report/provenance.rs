@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use serde::Deserialize;
 
 use super::table::{Cell, Column, Table};
-use super::text;
-use crate::data::{Summary, Task};
+use crate::data::{DataSpec, Summary, Task};
 use crate::sweep::Run;
+use crate::text;
 
 /// The hexadecimal digits of a checksum that are shown.
 const DIGITS: usize = 12;
@@ -39,7 +40,7 @@ pub fn columns_table(data: &Summary) -> Table {
 }
 
 pub fn data(run: &Run) -> Table {
-    let (data, mut table) = (&run.data, columns_table(&run.data));
+    let (data, mut table) = (&run.data, Table { notes: Vec::new(), ..columns_table(&run.data) });
     let [train, valid, test] = data.rows.map(|rows| text::grouped(rows as u64));
     table.notes.push(format!(
         "A {} task with {train} training, {valid} validation and {test} test rows, and {}. Fingerprint {}.",
@@ -47,6 +48,8 @@ pub fn data(run: &Run) -> Table {
         text::counted(run.schema.feature_count as usize, "feature"),
         abridged(&run.data_fingerprint)
     ));
+    let spec = run.experiment.get("data").and_then(|table| DataSpec::deserialize(table).ok());
+    table.notes.extend(spec.iter().flat_map(|spec| [split_rule(spec), label_rule(run, spec)]));
     // A report is passed on, and the folders above a file are nobody else's business.
     let files = data.files.iter().map(|file| {
         let name = Path::new(&file.path).file_name().unwrap_or_default();
@@ -56,6 +59,48 @@ pub fn data(run: &Run) -> Table {
         .notes
         .extend((!data.files.is_empty()).then(|| format!("Files, with checksums: {}.", files.format(", "))));
     table
+}
+
+fn split_rule(spec: &DataSpec) -> String {
+    let seed = spec.split_seed.unwrap_or(0);
+    let method = match (&spec.split_time, &spec.split_group) {
+        (Some(time), _) => format!("by `{time}`, with the latest rows held out"),
+        (_, Some(group)) => format!("at random by `{group}`, whose rows stay together (seed {seed})"),
+        _ => format!("at random (seed {seed})"),
+    };
+    let is_given = spec.path.is_none();
+    match spec.folds {
+        Some(folds) if spec.rotates_test() => {
+            format!("The rows were split into {folds} folds {method}, and each tests in turn.")
+        }
+        Some(folds) => {
+            format!("Beside the test rows, {folds} folds were made {method}, and each validates in turn.")
+        }
+        None if !is_given => format!("The rows were split {method}."),
+        None if spec.train.is_some() && spec.valid.is_none() => {
+            format!(
+                "The test rows were given, and the validation rows were split from the training file {method}."
+            )
+        }
+        None => "The three splits were given as files.".to_owned(),
+    }
+}
+
+fn label_rule(run: &Run, spec: &DataSpec) -> String {
+    let label = spec.label.as_ref().map_or("The label".to_owned(), |name| format!("The label `{name}`"));
+    match (&spec.negatives, spec.threshold, &run.data.positive) {
+        (Some(negatives), ..) => {
+            format!(
+                "Each row is a positive, and has {} with another `{}`.",
+                text::counted(negatives.count as usize, "sampled negative"),
+                negatives.item
+            )
+        }
+        (_, Some(threshold), _) => format!("{label} is positive from {threshold} on."),
+        (.., Some(positive)) => format!("{label} is positive where it is {positive}."),
+        _ if run.schema.task == Task::Binary => format!("{label} is positive where it has its larger value."),
+        _ => format!("{label} is predicted as a number."),
+    }
 }
 
 /// The run's command, quoted for a shell.

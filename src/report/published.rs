@@ -3,10 +3,9 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::reading::{Missing, Reading};
+use super::reading::{self, Missing, Reading};
 use super::table::{Cell, Column, Form, Table, Tone};
-use super::tables;
-use crate::experiment::outputs::{Origin, Output, Outputs, Published, View};
+use crate::experiment::outputs::{Origin, Output, Outputs, PanelSpec, Published};
 use crate::sweep::Results;
 
 /// From the best news to the worst.
@@ -49,14 +48,14 @@ pub struct Check<'a> {
 }
 
 /// Empty for a baseline that was not run.
-pub fn checks<'a>(results: &'a Results, view: &View, entry: &'a Published) -> Vec<Check<'a>> {
-    let Some((subset, tolerance)) = &entry.ours else { return Vec::new() };
+pub fn checks<'a>(results: &'a Results, spec: &PanelSpec, entry: &'a Published) -> Vec<Check<'a>> {
+    let Some((selection, tolerance)) = &entry.ours else { return Vec::new() };
     let check = |(at, published): &'a (Option<Value>, f64)| {
-        let place = view.key.as_ref().zip(at.as_ref());
-        let subset =
-            place.map_or_else(|| subset.clone(), |(key, at)| subset.at(key, at, &results.run.trials));
-        let ours = Reading::in_view(results, view, &subset, entry.measure);
-        let is_final = subset.trials.iter().all(|&trial| results.trials[trial].record.is_some());
+        let place = spec.key.as_ref().zip(at.as_ref());
+        let selection =
+            place.map_or_else(|| selection.clone(), |(key, at)| selection.at(key, at, &results.run.trials));
+        let ours = Reading::in_panel(results, spec, &selection, entry.measure);
+        let is_final = selection.trials.iter().all(|&trial| results.trials[trial].record.is_some());
         let verdict = match &ours {
             Err(missing) if missing.is_failure() && is_final => Verdict::NoResult,
             Ok(ours) if ours.is_final => {
@@ -89,7 +88,7 @@ fn source(entry: &Published) -> String {
 
 /// Says where a table's or figure's published values come from.
 pub fn notes(output: &Output) -> Vec<String> {
-    let entries = output.views.iter().flat_map(|view| &view.published).collect_vec();
+    let entries = output.specs.iter().flat_map(|spec| &spec.published).collect_vec();
     let note = |from: String| {
         let tolerances =
             entries.iter().filter(|entry| source(entry) == from).filter_map(|entry| entry.ours.as_ref());
@@ -112,15 +111,15 @@ pub struct Verdicts {
 
 pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
     let (mut verdicts, mut summary, mut all) = (Vec::new(), Vec::new(), Vec::new());
-    let views =
-        outputs.tables.iter().chain(&outputs.figures).flat_map(|o| o.views.iter().map(move |view| (o, view)));
-    for (output, view) in views {
-        for entry in &view.published {
-            let checks = checks(results, view, entry);
+    let specs =
+        outputs.tables.iter().chain(&outputs.figures).flat_map(|o| o.specs.iter().map(move |spec| (o, spec)));
+    for (output, spec) in specs {
+        for entry in &spec.published {
+            let checks = checks(results, spec, entry);
             let row = |check: &Check, verdict: Cell| {
                 let place =
-                    view.key.as_ref().zip(check.at).map(|(key, at)| format!("{key}={}", view.label(at)));
-                let measure = tables::quantity(results, view, entry.measure);
+                    spec.key.as_ref().zip(check.at).map(|(key, at)| format!("{key}={}", spec.label(at)));
+                let measure = reading::quantity(results, spec, entry.measure);
                 let what = [entry.label.clone(), measure].into_iter().chain(place).join(", ");
 
                 let cause = entry

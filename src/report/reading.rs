@@ -1,17 +1,20 @@
 //! Reading a measure off the settings that are best on validation.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::influence::influences;
 use super::stats::Spread;
-use super::text;
+use super::tested::{self, Tested};
 use crate::data::Task;
-use crate::experiment::outputs::{Epoch, Measure, Split, Subset, View};
-use crate::sweep::selection::{self, Point};
-use crate::sweep::{Record, Results, Run, Trial};
+use crate::experiment::PlannedTrial;
+use crate::experiment::outputs::{Epoch, Measure, PanelSpec, Selection, Split};
+use crate::sweep::choice::{self, Point};
+use crate::sweep::{Record, Results, Run, Segment, Trial};
+use crate::text;
 use crate::train::{CurvePoint, Outcome, Status};
 
 /// A measure of one model at one point of its sweep, over its seeds.
@@ -20,12 +23,15 @@ pub struct Reading<'a> {
     pub point: Point<'a>,
     pub measure: Measure,
     pub spread: Spread,
+    /// The mean of each fold that has a value of its own, before any divisor.
+    by_fold: BTreeMap<usize, f64>,
     /// Whether every trial that it was chosen from has finished.
     pub is_final: bool,
     /// Whether it was taken at each trial's best point, which is the one whose test scores are kept.
     is_at_best: bool,
     /// What the measure was divided by.
     divisor: f64,
+    segment: Option<Segment<'a>>,
     influences: OnceCell<Option<Vec<f64>>>,
 }
 
@@ -57,10 +63,10 @@ impl Missing {
     }
 }
 
-/// The point of a subset with the best mean validation score.
-pub fn choose<'a>(results: &'a Results, subset: &Subset) -> Result<Point<'a>, Missing> {
-    let trials = || subset.trials.iter().map(|&trial| &results.trials[trial]);
-    selection::best_point(trials(), results.run.monitor).ok_or_else(|| {
+/// The point of a selection with the best mean validation score.
+pub fn choose<'a>(results: &'a Results, selection: &Selection) -> Result<Point<'a>, Missing> {
+    let trials = || selection.trials.iter().map(|&trial| &results.trials[trial]);
+    choice::best_point(trials(), results.run.monitor).ok_or_else(|| {
         let mut statuses = trials().filter_map(|trial| Some(trial.record.as_ref()?.outcome.status));
         statuses.find(|&status| status != Status::Ok).map_or(Missing::NotRun, Missing::Failed)
     })
@@ -85,22 +91,62 @@ pub fn on_curve(point: &CurvePoint, measure: Measure) -> Option<f64> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(results: &'a Results, subset: &Subset, measure: Measure) -> Result<Self, Missing> {
-        let (point, measure) = (choose(results, subset)?, measure.or(results.run.monitor));
-        let records = point.trials.iter().filter_map(|trial| trial.record.as_ref());
-        let is_at_best = records.clone().all(|Record { outcome, .. }| match subset.epoch {
+    pub fn new(results: &'a Results, selection: &Selection, measure: Measure) -> Result<Self, Missing> {
+        Self::in_segment(results, selection, measure, None)
+    }
+
+    /// With a segment, the measure must be a test score.
+    pub fn in_segment(
+        results: &'a Results,
+        selection: &Selection,
+        measure: Measure,
+        segment: Option<Segment<'a>>,
+    ) -> Result<Self, Missing> {
+        let (point, measure) = (choose(results, selection)?, measure.or(results.run.monitor));
+        let finished = point.trials.iter().filter_map(|trial| Some((trial, trial.record.as_ref()?)));
+        let is_at_best = finished.clone().all(|(_, Record { outcome, .. })| match selection.epoch {
             Epoch::Best => true,
             Epoch::Last => outcome.curve.last().is_some_and(|last| last.epoch == outcome.best_epoch),
             Epoch::At(epoch) => epoch == outcome.best_epoch,
         });
-        let values: Vec<f64> =
-            records.map(|record| value(results, record, measure, subset.epoch)).try_collect()?;
+        let is_recomputed = measure.split() == Some(Split::Test)
+            && (segment.is_some() || tested::is_averaged(results, &point));
+        let values: Vec<(usize, f64)> =
+            match is_recomputed.then(|| tested::of(results, &point, segment)).flatten() {
+                Some(each) => {
+                    let value = |own: &Tested| {
+                        Some((
+                            own.fold,
+                            *own.rows.targets().evaluate(&own.scores, own.clip).get(&measure.metric()?)?,
+                        ))
+                    };
+                    each.iter().filter_map(value).collect()
+                }
+                None if segment.is_some() => Vec::new(),
+                None => {
+                    let value = |(trial, record): (&&Trial, _)| {
+                        Ok((trial.plan.fold, value(results, &trial.plan, record, measure, selection.epoch)?))
+                    };
+                    finished.map(value).collect::<Result<_, Missing>>()?
+                }
+            };
+        let lacking = if is_recomputed { Missing::NoSuchMetric } else { Missing::NotRun };
+        let mean = |values: &Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+        let by_fold = values
+            .iter()
+            .copied()
+            .into_group_map()
+            .iter()
+            .map(|(&fold, values)| (fold, mean(values)))
+            .collect();
         Ok(Self {
             results,
             point,
             measure,
-            spread: Spread::of(&values).ok_or(Missing::NotRun)?,
-            is_final: subset.trials.iter().all(|&trial| results.trials[trial].record.is_some()),
+            spread: Spread::of(&values.iter().map(|(_, value)| *value).collect_vec()).ok_or(lacking)?,
+            by_fold,
+            segment,
+            is_final: selection.trials.iter().all(|&trial| results.trials[trial].record.is_some()),
             is_at_best,
             divisor: 1.0,
             influences: OnceCell::new(),
@@ -108,15 +154,15 @@ impl<'a> Reading<'a> {
     }
 
     /// As a table or figure shows it, which may be as a multiple of another reading.
-    pub fn in_view(
+    pub fn in_panel(
         results: &'a Results,
-        view: &View,
-        subset: &Subset,
+        spec: &PanelSpec,
+        selection: &Selection,
         measure: Measure,
     ) -> Result<Self, Missing> {
-        let reading = Self::new(results, subset, measure)?;
-        let Some(base) = &view.relative_to else { return Ok(reading) };
-        let base = Self::new(results, &base.subset, measure)?;
+        let reading = Self::new(results, selection, measure)?;
+        let Some(base) = &spec.relative_to else { return Ok(reading) };
+        let base = Self::new(results, &base.selection, measure)?;
         let divisor = Some(base.spread.mean).filter(|mean| *mean != 0.0).ok_or(Missing::NoSuchMetric)?;
         let is_final = reading.is_final && base.is_final;
         Ok(Self { spread: reading.spread.over(divisor), divisor, is_final, ..reading })
@@ -135,17 +181,25 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// Its value in each fold, if each has held-out rows of its own for the measure.
+    pub fn by_fold(&self) -> Option<Vec<f64>> {
+        let run = &self.results.run;
+        let rotates = self.measure.split() == Some(if run.rotates_test { Split::Test } else { Split::Valid });
+        let is_whole = self.by_fold.len() == run.fold_count() && run.fold_count() > 1;
+        (rotates && is_whole).then(|| self.by_fold.values().map(|value| value / self.divisor).collect())
+    }
+
     /// The rows that the measure was taken on, if it is a score on a sample of unseen rows.
     pub fn sample_size(&self) -> Option<usize> {
         let split = self.measure.split().filter(|&split| split != Split::Train)?;
         let run = &self.results.run;
         let distinct = if split == Split::Test && !run.rotates_test { 1 } else { run.fold_count() };
-        Some(run.folds().take(distinct).map(|fold| fold.rows[split as usize]).sum())
+        Some(run.datasets().take(distinct).map(|fold| fold.rows[split as usize]).sum())
     }
 
     /// How many rows a test of the measure rests on, and what they are: those of the rarer class, if there are two.
     pub fn support(&self) -> Option<(usize, &'static str)> {
-        let (size, rows) = (self.sample_size()?, self.results.test_rows(0).ok()?);
+        let (size, rows) = (self.sample_size()?, self.results.test_rows_in(0, self.segment).ok()?);
         let targets = rows.targets();
         let counted = (0..targets.labels.len()).filter(|&row| targets.weight(row) > 0.0);
         let positive = if targets.task == Task::Binary { Some(1.0) } else { targets.positive_label() };
@@ -155,8 +209,7 @@ impl<'a> Reading<'a> {
             None => (counted.count(), "row"),
         };
         // Other rows are taken to have their share of them.
-        let tested =
-            if self.results.run.rotates_test { count * self.results.run.fold_count() } else { count };
+        let tested = count * self.results.run.test_folds();
         Some((tested.min(count * size / targets.labels.len().max(1)), noun))
     }
 
@@ -164,17 +217,13 @@ impl<'a> Reading<'a> {
     pub fn influences(&self) -> Option<&[f64]> {
         let compute = || {
             let (results, metric) = (self.results, self.measure.metric().filter(|_| self.is_at_best)?);
-            let of_trial = |trial: &&Trial| {
-                let (rows, scores) =
-                    (results.test_rows(trial.plan.fold).ok()?, results.test_scores(trial).ok()?);
-                // The folds' test rows follow each other, unless they are the same rows.
-                let earlier =
-                    results.run.folds().take(if results.run.rotates_test { trial.plan.fold } else { 0 });
-                let first: usize = earlier.map(|fold| fold.rows[2]).sum();
-                Some((first, influences(metric, rows.targets(), &scores, results.run.clip(&trial.plan))?))
+            let of_seed = |own: &Tested| {
+                // The folds' test rows follow each other.
+                let first: usize = results.run.datasets().take(own.fold).map(|fold| fold.rows[2]).sum();
+                Some((first, influences(metric, own.rows.targets(), &own.scores, own.clip)?))
             };
-            let finished = self.point.trials.par_iter().filter(|trial| trial.record.is_some());
-            let each: Vec<(usize, Vec<f64>)> = finished.map(of_trial).collect::<Option<_>>()?;
+            let tested = tested::of(results, &self.point, self.segment)?;
+            let each: Vec<(usize, Vec<f64>)> = tested.par_iter().map(of_seed).collect::<Option<_>>()?;
             let scale = 1.0 / (each.len() as f64 * self.divisor);
             let mut means = vec![0.0; each.iter().map(|(first, own)| first + own.len()).max()?];
             for (first, own) in each {
@@ -184,6 +233,20 @@ impl<'a> Reading<'a> {
         };
         self.influences.get_or_init(compute).as_deref()
     }
+}
+
+/// What a table or panel shows of a measure.
+pub fn quantity(results: &Results, spec: &PanelSpec, measure: Measure) -> String {
+    let title = measure.or(results.run.monitor).title();
+    match &spec.relative_to {
+        Some(base) => format!("{} (× {})", title.trim_end_matches(" (s)"), base.label),
+        None => title,
+    }
+}
+
+/// The same, at the head of a column or on an axis.
+pub fn heading(results: &Results, spec: &PanelSpec, measure: Measure) -> String {
+    text::capitalised(&quantity(results, spec, measure))
 }
 
 /// The decimal places for a value of this measure.
@@ -198,7 +261,19 @@ pub fn places(measure: Measure, value: f64) -> usize {
     }
 }
 
-fn value(results: &Results, record: &Record, measure: Measure, epoch: Epoch) -> Result<f64, Missing> {
+fn value(
+    results: &Results,
+    plan: &PlannedTrial,
+    record: &Record,
+    measure: Measure,
+    epoch: Epoch,
+) -> Result<f64, Missing> {
+    if !plan.is_built()
+        && (measure.split() == Some(Split::Train)
+            || (plan.predictions().is_some() && measure.split().is_none()))
+    {
+        return Err(Missing::NoSuchMetric);
+    }
     let outcome = &record.outcome;
     let at = |epoch: f64| outcome.curve.iter().find(|point| (point.epoch - epoch).abs() < 1e-9);
     let point = match (epoch, measure) {

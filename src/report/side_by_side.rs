@@ -1,47 +1,74 @@
 //! Several runs in one report.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::figure::{Axis, Datum, Figure, Palette, Panel, Shape, Trace};
-use super::leaderboard::{self, Entry};
+use super::across::Across;
 use super::page::Page;
-use super::reading::Reading;
-use super::table::{Cell, Column, Table};
-use super::{Report, provenance, text, trials};
-use crate::experiment::outputs::{Measure, Split};
+use super::{Report, leaderboard, provenance, single, trials};
+use crate::experiment::outputs::Measure;
+use crate::suggest::suggestion;
 use crate::sweep::{Folder, Results};
+use crate::text;
 
-/// Writes a comparison of named runs into `folder`. With `is_declared`, each run's declared outputs follow it.
-pub fn write(
-    runs: &[(String, Results)],
-    title: Option<&str>,
-    is_declared: bool,
-    folder: &Folder,
-) -> Result<Report> {
-    runs.iter().try_for_each(|(_, results)| super::require_scores(results))?;
-    let mut page = Page { title: text::plain(title.unwrap_or("Runs side by side")), ..compare(runs) };
-    for (number, (name, results)) in runs.iter().enumerate().filter(|_| is_declared) {
-        page.take_in(super::page(results)?, number + 1, name);
-    }
-    page.write(folder)?;
-    Ok(Report { terminal: page.to_terminal(), advice: Vec::new(), check_failed: page.has_failed() })
+/// What the report on several runs is to show.
+#[derive(Default)]
+pub struct Options<'a> {
+    pub title: Option<&'a str>,
+    /// Whether each run's declared outputs follow the comparison.
+    pub is_declared: bool,
+    /// Empty for each run's validation and test score.
+    pub measures: &'a [Measure],
+    /// The model that the others are tested against.
+    pub against: Option<&'a str>,
 }
 
-fn compare(runs: &[(String, Results)]) -> Page {
+/// Writes a comparison of named runs into `folder`.
+pub fn write(runs: &[(String, Results)], options: &Options, folder: &Folder) -> Result<Report> {
+    runs.iter().try_for_each(|(_, results)| single::require_scores(results))?;
+    let mut page =
+        Page { title: text::plain(options.title.unwrap_or("Runs side by side")), ..compare(runs, options)? };
+    for (number, (name, results)) in runs.iter().enumerate().filter(|_| options.is_declared) {
+        page.take_in(single::page(results)?, number + 1, name);
+    }
+    page.write(folder)?;
+    Ok(Report { terminal: page.to_terminal(folder), advice: Vec::new(), check_failed: page.has_failed() })
+}
+
+fn compare(runs: &[(String, Results)], options: &Options) -> Result<Page> {
     let entries = runs.iter().flat_map(|(name, results)| leaderboard::entries(results, name)).collect_vec();
-    let models = entries.iter().map(|entry| entry.model).unique().collect_vec();
+    let models = entries.iter().map(|entry| entry.model).unique();
+    let find = |name: &str| {
+        let found = models
+            .clone()
+            .find(|own| *own == name)
+            .or_else(|| models.clone().find(|own| own.eq_ignore_ascii_case(name)));
+        found.ok_or_else(|| {
+            anyhow::anyhow!("--against: no run has a model `{name}`; {}", suggestion(name, models.clone()))
+        })
+    };
+    for measure in options.measures {
+        let applies = runs.iter().any(|(_, results)| measure.applies_to(results.run.schema.task));
+        ensure!(applies, "--measures: none of these runs has a {}", measure.title());
+    }
+    let across = Across {
+        runs,
+        entries: &entries,
+        measures: options.measures,
+        against: options.against.map(find).transpose()?,
+    };
     let mut page = Page {
         summary: format!(
             "{}: {}",
             text::counted(runs.len(), "run"),
             runs.iter().map(|(name, _)| name).join(", ")
         ),
-        tables: vec![table(runs, &entries, &models)],
-        figures: vec![figure(runs, &entries, &models)],
+        tables: vec![across.table()],
+        figures: vec![across.figure()],
         ..Page::default()
     };
-    if !runs.iter().map(|(_, results)| &results.run.data_fingerprint).all_equal() {
+    let first = &runs[0].1.run;
+    if !runs.iter().all(|(_, results)| results.run.shares_test_rows(first)) {
         let data = runs.iter().map(|(name, Results { run, .. })| {
             format!(
                 "{name} used {} ({}, {})",
@@ -51,7 +78,7 @@ fn compare(runs: &[(String, Results)]) -> Page {
             )
         });
         page.warnings.push(format!(
-            "The runs' data differ, so their scores are not comparable: {}.",
+            "The runs' test rows differ, so scores are not comparable from run to run: {}.",
             data.format("; ")
         ));
     } else if let Ok(monitor) = runs.iter().map(|(_, results)| results.run.monitor).all_equal_value() {
@@ -69,64 +96,5 @@ fn compare(runs: &[(String, Results)]) -> Page {
     }
     let distinct = runs.iter().map(|(_, results)| &results.run).unique_by(|run| &run.data_fingerprint);
     page.data = distinct.map(provenance::data).collect();
-    page
-}
-
-fn find<'a>(entries: &'a [Entry<'a>], run: &str, model: &str) -> Option<&'a Entry<'a>> {
-    entries.iter().find(|entry| entry.run == run && entry.model == model)
-}
-
-fn table(runs: &[(String, Results)], entries: &[Entry], models: &[&str]) -> Table {
-    let of_run = |(name, results): &'_ (String, Results)| {
-        [Split::Valid, Split::Test]
-            .map(|split| (name.clone(), Measure::Score(split, Some(results.run.monitor))))
-    };
-    let measures = runs.iter().flat_map(of_run).collect_vec();
-    let headings = measures
-        .iter()
-        .map(|(run, measure)| Column::numeric(text::capitalised(&measure.title())).under(Some(run)));
-    let row = |model: &&str| {
-        let cell = |(run, measure): &(String, Measure)| {
-            let entry = find(entries, run, model)?;
-            Some(Cell::reading(&Reading::new(entry.results, &entry.subset, *measure)))
-        };
-        [Cell::text(model)]
-            .into_iter()
-            .chain(measures.iter().map(|column| cell(column).unwrap_or_default()))
-            .collect()
-    };
-    let columns = [Column::text("Model")].into_iter().chain(headings).collect();
-    Table::new("runs", "Each model at its best settings, by run", columns, models.iter().map(row).collect())
-}
-
-/// A panel for each metric that some run monitors.
-fn figure(runs: &[(String, Results)], entries: &[Entry], models: &[&str]) -> Figure {
-    let looks = Palette::new(models.iter().copied()).looks(models);
-    let panel = |metric| {
-        let measure = Measure::Score(Split::Test, Some(metric));
-        let title = text::capitalised(&measure.title());
-        let names =
-            runs.iter().filter(|(_, results)| results.run.monitor == metric).map(|(name, _)| name.clone());
-        let mut panel = Panel { y: Axis { title: title.clone(), ..Axis::default() }, ..Panel::default() };
-        panel.x.categories = names.collect();
-        for (turn, (model, look)) in models.iter().zip(&looks).enumerate() {
-            let datum = |(x, run): (usize, &String)| {
-                let entry = find(entries, run, model)?;
-                let spread = Reading::new(entry.results, &entry.subset, measure).ok()?.spread;
-                Some(Datum { x: x as f64, y: Some(spread.mean), deviation: spread.deviation })
-            };
-            let points = panel.x.categories.iter().enumerate().filter_map(datum).collect_vec();
-            if !points.is_empty() {
-                let shift = 0.6 * ((turn as f64 + 0.5) / models.len() as f64 - 0.5);
-                panel.traces.push(Trace {
-                    shift,
-                    ..Trace::new(model, &title, Shape::Points, look.without_line(), points)
-                });
-                panel.legend.push(((*model).to_owned(), look.without_line()));
-            }
-        }
-        panel
-    };
-    let panels = runs.iter().map(|(_, results)| results.run.monitor).unique().map(panel).collect();
-    Figure { name: "runs".to_owned(), title: "Test scores by run".to_owned(), panels, notes: Vec::new() }
+    Ok(page)
 }

@@ -45,6 +45,13 @@ pub struct Noise {
 }
 
 impl Noise {
+    /// The variance of a mean over folds. They share most of their training rows, so it is s² (1/k + `held_out`),
+    /// where that is the ratio of a fold's held-out rows to its training rows (Nadeau and Bengio 2003).
+    pub fn of_folds(values: &[f64], held_out: f64) -> Option<Self> {
+        let independent = Spread::of(values)?.noise()?;
+        Some(Self { variance: independent.variance * (1.0 + values.len() as f64 * held_out), ..independent })
+    }
+
     /// The variance of a sum of independent terms of mean 0. Where a few terms carry it, as a rare class's rows do,
     /// it has about as many degrees of freedom as there are such terms: 2 V² / Var(V), as Satterthwaite has it.
     pub fn of_terms(terms: impl Iterator<Item = f64>) -> Option<Self> {

@@ -6,11 +6,15 @@ use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::names;
 use super::reading::{Missing, Reading};
-use super::text;
+use crate::experiment::PlannedTrial;
+use crate::text;
 
 /// Begins the note that explains bold cells, which a terminal shows with a star.
 pub const BOLD_MARKS: &str = "Bold marks";
+/// Likewise, for underlined cells.
+pub const UNDERLINE_MARKS: &str = "An underline marks";
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -50,8 +54,23 @@ pub struct Cell {
     pub deviation: Option<(f64, String)>,
     /// The best of its column, or tied with it.
     pub bold: bool,
+    /// The runner-up.
+    pub underlined: bool,
+    pub mark: Option<Mark>,
+    /// What CSV has in place of `text`: a model's name as the experiment file spells it.
+    #[serde(skip)]
+    pub name: Option<String>,
     /// A verdict or status, after the text or in place of it.
     pub tag: Option<Tag>,
+}
+
+/// How a result differs from a named model's, beyond noise.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Mark {
+    #[serde(rename = "↑")]
+    Better,
+    #[serde(rename = "↓")]
+    Worse,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +90,11 @@ pub enum Tone {
 impl Cell {
     pub fn text(text: impl AsRef<str>) -> Self {
         Self { text: text::plain(text.as_ref()), ..Self::default() }
+    }
+
+    /// A label that begins with a model's name.
+    pub fn model(plans: &[PlannedTrial], label: &str) -> Self {
+        Self { name: Some(text::plain(label)), ..Self::text(names::shown(plans, label)) }
     }
 
     pub fn number(number: f64, places: usize) -> Self {
@@ -99,11 +123,11 @@ impl Cell {
         Self { tag: Some(Tag { text: text.to_owned(), tone }), ..self }
     }
 
-    /// The value with its deviation.
+    /// The value with its deviation and its mark.
     pub fn value(&self) -> String {
-        self.deviation
-            .as_ref()
-            .map_or_else(|| self.text.clone(), |(_, shown)| format!("{} ± {shown}", self.text))
+        let deviation = self.deviation.as_ref().map(|(_, shown)| format!(" ± {shown}")).unwrap_or_default();
+        let mark = self.mark.map_or("", |mark| if mark == Mark::Better { "↑" } else { "↓" });
+        format!("{}{deviation}{mark}", self.text)
     }
 
     /// All that it holds, as plain text.
@@ -201,9 +225,14 @@ impl Table {
             if column.numeric {
                 add("", &|cell| number(cell.number));
                 add(" sd", &|cell| number(cell.deviation.as_ref().map(|(deviation, _)| *deviation)));
-                add(" verdict", &|cell| cell.tag.as_ref().map(|tag| tag.text.clone()));
+                let marked = |cell: &Cell| {
+                    Some(if cell.mark? == Mark::Better { "better" } else { "worse" }.to_owned())
+                };
+                add(" verdict", &|cell| {
+                    cell.tag.as_ref().map(|tag| tag.text.clone()).or_else(|| marked(cell))
+                });
             } else {
-                add("", &|cell| Some(cell.full()));
+                add("", &|cell| Some(cell.name.clone().unwrap_or_else(|| cell.full())));
             }
         }
         let mut writer = csv::Writer::from_writer(Vec::new());

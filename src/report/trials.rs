@@ -5,11 +5,12 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::doubts::doubts;
+use super::reading;
 use super::table::{Cell, Column, Table, Tone};
-use super::{reading, text};
 use crate::experiment::outputs::{Measure, Split, setting};
 use crate::experiment::{PlannedTrial, show_value};
 use crate::sweep::{Results, Trial};
+use crate::text;
 use crate::train::{Metric, Outcome, Status};
 
 const EFFORT: [&str; 3] = ["epochs", "best_epoch", "train_seconds"];
@@ -21,6 +22,9 @@ const NAMED_FAILURES: usize = 6;
 
 /// A setting's value for reading, with the long fractions of a random search rounded.
 pub fn value(value: &Value) -> String {
+    if value.as_array().is_some_and(Vec::is_empty) {
+        return "none".to_owned();
+    }
     value.as_f64().filter(|_| value.is_f64()).map_or_else(|| show_value(value), text::short)
 }
 

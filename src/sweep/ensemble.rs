@@ -3,9 +3,8 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::results::Member;
-use super::selection::Point;
-use super::storing::{HeldOutScores, store_record};
+use super::choice::Point;
+use super::record::{HeldOutScores, Member, store_record};
 use super::{Ledger, Record, Trial};
 use crate::data::{Prepared, Rows};
 use crate::train::blend::{add_scores, choose_weights};
@@ -22,10 +21,10 @@ impl Ledger<'_> {
         let run = self.run;
         let own_fold = run.trials[place].fold;
         let candidates = self.candidates(place);
-        let weights = self.choose(&candidates, data)?;
+        let weights = self.choose(&candidates, &data[..run.fold_count()])?;
 
         // Folds that share their test rows make one ensemble together.
-        let folds = (0..data.len()).filter(|&fold| fold == own_fold || !run.rotates_test).collect_vec();
+        let folds = (0..run.fold_count()).filter(|&fold| fold == own_fold || !run.rotates_test).collect_vec();
         let mut members = Vec::new();
         let mut test_scores = Vec::new();
         let mut valid = Scores::new();
@@ -56,7 +55,7 @@ impl Ledger<'_> {
         let member = |&(trial, weight): &(&Trial, f64)| Member { id: record_of(trial).id.clone(), weight };
         let record = Record {
             id: id.to_owned(),
-            data: Some(run.fold(own_fold).fingerprint.to_owned()),
+            data: Some(run.dataset(own_fold).fingerprint.to_owned()),
             members: members.iter().map(member).collect(),
             ..Record::unstored(outcome)
         };

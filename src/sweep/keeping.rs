@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{FoldData, Folder, Run};
+use super::{Folder, Run};
 use crate::data::{Dataset, Prepared};
 use crate::files::{self, Checksum, OtherFormat, Versioned};
 
 impl Folder {
     /// Keeps each fold's test labels and fitted columns, and tells `run` their checksums.
     pub fn keep_data(&self, folds: &[Prepared], run: &mut Run) -> Result<()> {
-        run.test_rows = self.keep_fold(&folds[0])?;
-        for (prepared, FoldData { test_rows, .. }) in folds[1..].iter().zip(&mut run.later_folds) {
-            *test_rows = self.keep_fold(prepared)?;
+        for (index, prepared) in folds.iter().enumerate() {
+            *run.test_rows_mut(index) = self.keep_fold(prepared)?;
         }
         Ok(())
     }

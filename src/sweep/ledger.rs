@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::choice::{Point, best_point, best_trial, points};
 use super::halving::{self, Verdict};
-use super::selection::{Point, best_point, best_trial, points};
-use super::storing::TEST_SCORES;
+use super::record::TEST_SCORES;
 use super::{Folder, Record, Run, Trial};
 use crate::files::{self, Versioned};
 use crate::train::{Outcome, Status};
@@ -86,7 +86,7 @@ impl<'a> Ledger<'a> {
             damage: None,
             verified: RefCell::default(),
         };
-        ledger.survey();
+        ledger.refresh();
         ledger
     }
 
@@ -101,7 +101,7 @@ impl<'a> Ledger<'a> {
         trained.map(|id| self.folder.trial_file(id, "json")).filter(|path| !path.exists()).collect()
     }
 
-    /// Reads a trial's record again, since a worker has written it. [`Self::survey`] then takes it in.
+    /// Reads a trial's record again, since a worker has written it. [`Self::refresh`] then takes it in.
     pub fn reread(&mut self, place: usize, id: &str) -> Option<&Record> {
         self.stored.remove(id);
         self.stored(place, id)
@@ -116,17 +116,17 @@ impl<'a> Ledger<'a> {
         self.states.fill(State::Waiting);
         self.identities.fill(None);
         self.trials.iter_mut().for_each(|trial| trial.record = None);
-        self.survey();
+        self.refresh();
     }
 
     /// Brings the states up to date with the records.
-    pub fn survey(&mut self) {
+    pub fn refresh(&mut self) {
         let done = |ledger: &Self| ledger.states.iter().filter(|state| **state == State::Done).count();
         // A round that settles a start lets the next one settle what starts from it.
         loop {
             let before = done(self);
             for model in 0..self.models.len() {
-                self.survey_model(&self.models[model].clone());
+                self.refresh_model(&self.models[model].clone());
             }
             if done(self) == before {
                 return;
@@ -134,7 +134,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn survey_model(&mut self, places: &[usize]) {
+    fn refresh_model(&mut self, places: &[usize]) {
         for &place in places {
             if self.states[place] == State::Done {
                 continue;

@@ -1,5 +1,7 @@
 //! Scheduling trials, and storing and reusing their records.
 
+mod attachments;
+pub mod choice;
 mod ensemble;
 mod folder;
 mod halving;
@@ -9,21 +11,22 @@ mod machine;
 mod messages;
 mod ownership;
 mod process;
+mod record;
 mod refit;
 mod results;
 mod retention;
 mod run;
 mod scheduler;
-pub mod selection;
 pub mod slurm;
-mod storing;
 pub mod worker;
 
+pub use attachments::Attachments;
 pub use folder::{Access, Folder};
 pub use ledger::{Ledger, State};
 pub use machine::{Devices, Machine};
 pub use ownership::RUN_FILES;
+pub use record::{Record, Trial};
 pub use refit::Refit;
-pub use results::{Record, Results, TestRows, Trial};
-pub use run::{Environment, FoldData, Run};
+pub use results::{Results, Segment, TestRows};
+pub use run::{Environment, Run, StoredDataset};
 pub use scheduler::{Ending, Event, Sweep, Workers};

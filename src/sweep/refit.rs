@@ -6,9 +6,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::results::Member;
-use super::selection::Part;
-use super::storing::{HeldOutScores, store_record};
+use super::choice::Part;
+use super::record::{HeldOutScores, Member, store_record};
 use super::{Folder, Ledger, Record, Results, Run, Trial};
 use crate::data::Dataset;
 use crate::experiment::{ENSEMBLE, PlannedTrial};
@@ -74,6 +73,7 @@ impl Refit {
             .transpose()?;
         let plan = PlannedTrial {
             fold: 0,
+            dataset: 0,
             starts: Vec::from_iter(start),
             best_of: Vec::new(),
             halving: None,

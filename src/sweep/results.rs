@@ -4,85 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
-use serde::{Deserialize, Serialize};
 
-use super::storing::{TEST_SCORES, VALID_SCORES};
-use super::{Folder, Ledger, Run};
-use crate::data::{Array, Encoder, Schema};
+use super::attachments::segment_extension;
+use super::choice::{Part, Point};
+use super::record::TEST_SCORES;
+use super::{Folder, Ledger, Record, Run, Trial};
+use crate::data::{Array, Encoder, Field, Schema};
 use crate::experiment::PlannedTrial;
-use crate::files::{self, Checksum, Versioned};
+use crate::files::{self, Versioned};
 use crate::train::metrics::Targets;
-use crate::train::{Outcome, Status, Weights};
-
-/// `records/<id>.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
-    /// The hash of all that decides the outcome.
-    pub id: String,
-    /// The id of the trial that it started from.
-    pub start: Option<String>,
-    /// The fingerprint of the data that it was trained on. Format 1 has none.
-    pub data: Option<String>,
-    /// The checksum of its test scores. Format 1 has none.
-    pub scores: Option<Checksum>,
-    /// Likewise, of its validation scores.
-    #[serde(default)]
-    pub valid_scores: Option<Checksum>,
-    /// Empty but for an ensemble.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub members: Vec<Member>,
-    pub outcome: Outcome,
-}
-
-/// A trial in an ensemble.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Member {
-    pub id: String,
-    pub weight: f64,
-}
-
-impl Versioned for Record {
-    const MIGRATIONS: &[fn(&mut serde_json::Value)] = &[files::adding_checksums];
-}
-
-impl Record {
-    /// Of a trial that never ran, and has no files.
-    pub fn unstored(outcome: Outcome) -> Self {
-        Self {
-            id: String::new(),
-            start: None,
-            data: None,
-            scores: None,
-            valid_scores: None,
-            members: Vec::new(),
-            outcome,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Trial {
-    pub plan: PlannedTrial,
-    /// `None` until the trial has finished.
-    pub record: Option<Record>,
-}
-
-impl Trial {
-    /// The outcome, if the trial finished well.
-    pub fn ok(&self) -> Option<&Outcome> {
-        self.record.as_ref().map(|record| &record.outcome).filter(|outcome| outcome.status == Status::Ok)
-    }
-
-    /// Its id, if it finished well.
-    pub fn id(&self) -> Option<&str> {
-        self.ok().and(self.record.as_ref()).map(|record| record.id.as_str())
-    }
-
-    /// As trials.csv spells it.
-    pub fn status(&self) -> &'static str {
-        self.record.as_ref().map_or("pending", |record| record.outcome.status.name())
-    }
-}
 
 #[derive(Debug)]
 pub struct Results {
@@ -103,47 +33,24 @@ pub struct TestRows {
     groups: Option<Array<u32>>,
 }
 
+/// Some of the test rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment<'a> {
+    /// A table's `segments`.
+    pub key: &'a str,
+    /// An index in [`Run::segments`].
+    pub code: u32,
+}
+
 impl TestRows {
+    /// The rows that have any weight.
+    pub fn count(&self) -> usize {
+        (0..self.labels.len()).filter(|&row| self.targets().weight(row) > 0.0).count()
+    }
+
     pub fn targets(&self) -> Targets<'_> {
         let Self { task, labels, weights, groups } = self;
         Targets { task: *task, labels, weights: weights.as_deref(), groups: groups.as_deref() }
-    }
-}
-
-impl Folder {
-    /// An array in `records/`, verified if its checksum is known.
-    fn array<T: Pod>(
-        &self,
-        id: &str,
-        extension: &str,
-        len: usize,
-        checksum: Option<&Checksum>,
-    ) -> Result<Array<T>> {
-        let path = self.trial_file(id, extension);
-        let array = Array::map(&path, len).with_context(|| files::damaged(&path))?;
-        let is_sound = checksum.is_none_or(|known| *known == Checksum::of(bytemuck::cast_slice(&array)));
-        ensure!(is_sound, files::damaged(&path));
-        Ok(array)
-    }
-
-    pub(super) fn test_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
-        self.array(&record.id, TEST_SCORES, run.fold(plan.fold).rows[2], record.scores.as_ref())
-    }
-
-    pub(super) fn valid_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
-        self.array(&record.id, VALID_SCORES, run.fold(plan.fold).rows[1], record.valid_scores.as_ref())
-    }
-
-    /// The weights of the trial with the id `start`, or else the user's vectors that the plan names.
-    pub(super) fn start_weights(
-        &self,
-        plan: &PlannedTrial,
-        start: Option<&str>,
-        schema: &Schema,
-    ) -> Result<Option<Weights>> {
-        let vectors = || plan.vectors().map(|checksum| self.vectors_file(checksum, schema));
-        let file = start.map(|id| self.trial_file(id, "safetensors")).or_else(vectors);
-        file.map(|file| Weights::load(&file)).transpose()
     }
 }
 
@@ -159,7 +66,11 @@ impl Results {
         let run = Run::load(&folder.run_file())?;
         ensure!(
             run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len())
-                && run.trials.iter().all(|plan| plan.fold < run.fold_count()),
+                && run
+                    .trials
+                    .iter()
+                    .all(|plan| plan.fold < run.fold_count() && plan.dataset <= run.other_datasets.len())
+                && (1..=run.datasets().count()).contains(&run.fold_count()),
             files::damaged(&folder.run_file())
         );
         let ledger = Ledger::for_reading(&folder, &run)?;
@@ -174,8 +85,13 @@ impl Results {
                 |error| if self.folder.trial_file(id, extension).exists() { Err(error) } else { Ok(()) },
             )
         };
-        for (fold, data) in self.run.folds().enumerate() {
+        for (fold, data) in self.run.datasets().enumerate() {
             unless_absent(self.test_rows(fold).map(drop), data.fingerprint, "labels")?;
+        }
+        for key in self.run.segments.keys() {
+            for fold in 0..self.run.fold_count() {
+                self.test_array::<u32>(fold, &segment_extension(key))?;
+            }
         }
         let mut finished = self.trials.iter().filter_map(|trial| Some((trial, trial.id()?)));
         finished.try_for_each(|(trial, id)| unless_absent(self.test_scores(trial).map(drop), id, TEST_SCORES))
@@ -190,15 +106,35 @@ impl Results {
         })
     }
 
+    /// Likewise, with a weight of 0 for the rows outside the segment.
+    pub fn test_rows_in(&self, fold: usize, segment: Option<Segment>) -> Result<TestRows> {
+        let rows = self.test_rows(fold)?;
+        let Some(Segment { key, code }) = segment else { return Ok(rows) };
+        let codes: Array<u32> = self.test_array(fold, &segment_extension(key))?;
+        let weight =
+            |(row, &own): (usize, &u32)| if own == code { rows.targets().weight(row) as f32 } else { 0.0 };
+        Ok(TestRows {
+            weights: Some(codes.iter().enumerate().map(weight).collect::<Vec<_>>().into()),
+            ..rows
+        })
+    }
+
+    /// The trial, or its member, if that was trained elsewhere.
+    pub fn outside_part<'a>(&'a self, trial: &'a Trial) -> Option<&'a PlannedTrial> {
+        let members = trial.record.iter().flat_map(|record| &record.members);
+        let parts = members.filter_map(|member| self.trial_with_id(&member.id).ok()).chain([trial]);
+        parts.map(|part| &part.plan).find(|plan| plan.predictions().is_some())
+    }
+
     fn optional_test_array<T: Pod>(&self, fold: usize, extension: &str) -> Result<Option<Array<T>>> {
-        let data = self.run.fold(fold);
+        let data = self.run.dataset(fold);
         let is_there = data.test_rows.contains_key(extension)
             || self.folder.trial_file(data.fingerprint, extension).exists();
         is_there.then(|| self.test_array(fold, extension)).transpose()
     }
 
     fn test_array<T: Pod>(&self, fold: usize, extension: &str) -> Result<Array<T>> {
-        let data = self.run.fold(fold);
+        let data = self.run.dataset(fold);
         self.folder.array(data.fingerprint, extension, data.rows[2], data.test_rows.get(extension))
     }
 
@@ -206,6 +142,22 @@ impl Results {
     pub fn test_scores(&self, trial: &Trial) -> Result<Array<f32>> {
         let record = trial.record.as_ref().context("the trial has not finished")?;
         self.folder.test_scores(&self.run, &trial.plan, record)
+    }
+
+    /// What a point predicts with: the mean of its folds, and of an ensemble's members.
+    pub fn parts<'a>(&'a self, point: &Point<'a>) -> Result<Vec<Part<'a>>> {
+        let folds = point.best_of_folds(self.run.monitor);
+        let share = 1.0 / folds.len() as f64;
+        let mut parts = Vec::new();
+        for trial in folds {
+            if !trial.plan.is_ensemble() {
+                parts.push(Part { trial, weight: share });
+            }
+            for member in trial.record.iter().flat_map(|record| &record.members) {
+                parts.push(Part { trial: self.trial_with_id(&member.id)?, weight: share * member.weight });
+            }
+        }
+        Ok(parts)
     }
 
     pub fn trial_with_id(&self, id: &str) -> Result<&Trial> {
@@ -219,12 +171,16 @@ impl Results {
     }
 
     /// The fitted feature columns.
-    pub fn encoder(&self, fold: usize) -> Result<Encoder> {
-        let data = self.run.fold(fold);
+    pub fn encoder(&self, dataset: usize) -> Result<Encoder> {
+        let data = self.run.dataset(dataset);
         let folder = self.folder.trial_file(data.fingerprint, "columns");
         let mut encoder = Encoder::open(&folder)?;
         let Schema { feature_count, fields, .. } = data.schema;
-        let suits = encoder.feature_count() == *feature_count && encoder.fields().ok() == fields.clone().ok();
+        let layout = |fields: &[Field]| {
+            fields.iter().map(|field| (field.name.clone(), field.features.clone())).collect::<Vec<_>>()
+        };
+        let suits = encoder.feature_count() == *feature_count
+            && encoder.fields().as_deref().ok().map(layout) == fields.as_deref().ok().map(layout);
         ensure!(suits, files::damaged(&folder));
         encoder.note_training_file(&self.run.data.name);
         Ok(encoder)

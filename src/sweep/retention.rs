@@ -5,8 +5,8 @@ use std::fs;
 
 use itertools::Itertools;
 
-use super::selection::{Point, best_point, points};
-use super::storing::{TEST_SCORES, VALID_SCORES};
+use super::choice::{Point, best_point, points};
+use super::record::{TEST_SCORES, VALID_SCORES};
 use super::{Ledger, Record, Run, State, Trial};
 use crate::files::{PARTIAL_PREFIX, Versioned};
 use crate::train::{Metric, Weights};
@@ -55,7 +55,9 @@ impl Ledger<'_> {
             let place = (!self.has_weights(id))
                 .then(|| self.trials.iter().position(|trial| trial.id() == Some(id)))
                 .flatten();
-            if let Some(place) = place.filter(|place| !lacking.contains(place)) {
+            if let Some(place) =
+                place.filter(|place| !lacking.contains(place) && self.trials[*place].plan.is_built())
+            {
                 lacking.push(place);
                 open.extend(self.identities[place].as_ref().and_then(|identity| identity.start.as_deref()));
             }
@@ -74,8 +76,9 @@ impl Ledger<'_> {
     /// Whether a trial that is not in the plan is known to have had this run's data.
     fn had_this_data(&self, id: &str) -> bool {
         let record = Record::load(&self.folder.trial_file(id, "json"));
-        record
-            .is_ok_and(|record| self.run.folds().any(|fold| record.data.as_deref() == Some(fold.fingerprint)))
+        record.is_ok_and(|record| {
+            self.run.datasets().any(|fold| record.data.as_deref() == Some(fold.fingerprint))
+        })
     }
 
     /// The trials whose weights are needed, and those whose scores are.

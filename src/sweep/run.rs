@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::data::{FieldRole, Schema, Summary, Task};
+use crate::data::{Dataset, FieldRole, Schema, Summary, Task};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Checksum, Versioned};
 use crate::train::Metric;
@@ -27,9 +27,15 @@ pub struct Run {
     /// The checksum of each file of test rows in `records/`, by its extension. Format 1 has none.
     #[serde(default)]
     pub test_rows: BTreeMap<String, Checksum>,
-    /// Under `data.folds`, the keys above are the first fold's.
+    /// The keys above are of data set 0: see [`PlannedTrial::dataset`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub later_folds: Vec<FoldData>,
+    pub other_datasets: Vec<StoredDataset>,
+    /// `data.folds`.
+    #[serde(default)]
+    pub folds: Option<u32>,
+    /// The names of the segments of the test rows, by the `segments` of each table.
+    #[serde(default)]
+    pub segments: BTreeMap<String, Vec<String>>,
     /// Whether each fold has test rows of its own.
     #[serde(default)]
     pub rotates_test: bool,
@@ -44,15 +50,15 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FoldData {
+pub struct StoredDataset {
     pub schema: Schema,
     pub rows: [usize; 3],
     pub fingerprint: String,
     pub test_rows: BTreeMap<String, Checksum>,
 }
 
-/// What a run knows of one fold's data.
-pub struct Fold<'a> {
+/// What a run knows of one data set.
+pub struct DatasetFacts<'a> {
     pub schema: &'a Schema,
     pub rows: [usize; 3],
     pub fingerprint: &'a str,
@@ -65,15 +71,38 @@ impl Versioned for Run {
 
 impl Run {
     pub fn fold_count(&self) -> usize {
-        1 + self.later_folds.len()
+        self.folds.unwrap_or(1) as usize
     }
 
-    pub fn fold(&self, fold: usize) -> Fold<'_> {
-        match fold.checked_sub(1).map(|later| &self.later_folds[later]) {
-            Some(FoldData { schema, rows, fingerprint, test_rows }) => {
-                Fold { schema, rows: *rows, fingerprint, test_rows }
+    /// How many sets of test rows it has.
+    pub fn test_folds(&self) -> usize {
+        if self.rotates_test { self.fold_count() } else { 1 }
+    }
+
+    /// Whether the two can be compared row by row, whatever their columns.
+    pub fn shares_test_rows(&self, other: &Self) -> bool {
+        let has_same_rows = self.data.test_rows.is_some() && self.data.test_rows == other.data.test_rows;
+        let is_alike = self.schema.task == other.schema.task && self.test_folds() == other.test_folds();
+        is_alike && (has_same_rows || self.data_fingerprint == other.data_fingerprint)
+    }
+
+    /// Whether this is its first data set, or at least has the same files and test rows.
+    pub fn had(&self, data: &Dataset) -> bool {
+        let has_same_rows =
+            self.data.has_same_files(&data.summary) && self.data.test_rows == data.summary.test_rows;
+        has_same_rows || self.data_fingerprint == data.fingerprint
+    }
+
+    pub(super) fn test_rows_mut(&mut self, dataset: usize) -> &mut BTreeMap<String, Checksum> {
+        dataset.checked_sub(1).map_or(&mut self.test_rows, |other| &mut self.other_datasets[other].test_rows)
+    }
+
+    pub fn dataset(&self, index: usize) -> DatasetFacts<'_> {
+        match index.checked_sub(1).map(|later| &self.other_datasets[later]) {
+            Some(StoredDataset { schema, rows, fingerprint, test_rows }) => {
+                DatasetFacts { schema, rows: *rows, fingerprint, test_rows }
             }
-            None => Fold {
+            None => DatasetFacts {
                 schema: &self.schema,
                 rows: self.data.rows,
                 fingerprint: &self.data_fingerprint,
@@ -82,8 +111,9 @@ impl Run {
         }
     }
 
-    pub fn folds(&self) -> impl Iterator<Item = Fold<'_>> {
-        (0..self.fold_count()).map(|fold| self.fold(fold))
+    /// Each fold's come first.
+    pub fn datasets(&self) -> impl Iterator<Item = DatasetFacts<'_>> {
+        (0..=self.other_datasets.len()).map(|index| self.dataset(index))
     }
 
     pub fn uses_statistics(&self, plan: &PlannedTrial) -> bool {
@@ -93,7 +123,7 @@ impl Run {
 
     /// The range that a trial's predictions are clipped to.
     pub fn clip(&self, plan: &PlannedTrial) -> Option<(f32, f32)> {
-        let schema = self.fold(plan.fold).schema;
+        let schema = self.dataset(plan.dataset).schema;
         let is_clipped = plan.settings.get("clip_predictions") == Some(&true.into());
         (is_clipped && schema.task == Task::Regression).then_some(schema.label_range)
     }
@@ -109,7 +139,7 @@ impl Run {
         let parts = (
             semantics,
             device,
-            self.fold(plan.fold).fingerprint,
+            self.dataset(plan.dataset).fingerprint,
             plan.setup().kind,
             settings,
             plan.seed,

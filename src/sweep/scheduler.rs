@@ -58,7 +58,7 @@ pub enum Ending {
 
 pub struct Sweep<'a> {
     pub registry: &'a Registry,
-    /// For each fold.
+    /// By [`PlannedTrial::dataset`].
     pub data: &'a [Prepared],
     pub machine: &'a Machine,
     /// The trials to train, by their place in the plan.
@@ -72,7 +72,7 @@ struct Ready {
     place: usize,
     until: Option<usize>,
     size: Footprint,
-    /// With its fold and its checkpoint's step. Trials that agree in all three may share a stack.
+    /// With its data set and its checkpoint's step. Trials that agree in all three may share a stack.
     shape: Option<(Checksum, usize, Option<u64>)>,
 }
 
@@ -116,7 +116,7 @@ impl Sweep<'_> {
             }));
         }
         let size = |(plan, wanted): (&PlannedTrial, &bool)| {
-            (*wanted && !plan.is_ensemble()).then(|| self.size(plan)).transpose()
+            (*wanted && plan.is_built()).then(|| self.size(plan)).transpose()
         };
         let sizes: Vec<Option<Footprint>> =
             ledger.run.trials.iter().zip(self.wanted).map(size).try_collect()?;
@@ -131,7 +131,7 @@ impl Sweep<'_> {
                     .for_each(|process| process.order(&Order::Stop));
             }
             if std::mem::take(&mut has_news) && stopping.is_none() {
-                ledger.survey();
+                ledger.refresh();
                 self.blend_ensembles(ledger)?;
                 if self.access == Access::Exclusive && tidied.elapsed() > TIDY_EVERY {
                     ledger.tidy(false);
@@ -164,7 +164,7 @@ impl Sweep<'_> {
         }
         // One that is still busy has overstayed its grace, and must not write while files are removed.
         workers.iter_mut().filter(|worker| worker.job.is_some()).for_each(|worker| worker.process = None);
-        ledger.survey();
+        ledger.refresh();
         if self.access == Access::Exclusive {
             ledger.tidy(true);
         }
@@ -186,7 +186,7 @@ impl Sweep<'_> {
             {
                 ledger.blend(place, &identity.id, self.data)?;
                 ledger.reread(place, &identity.id);
-                ledger.survey();
+                ledger.refresh();
             }
         }
         Ok(())
@@ -213,9 +213,7 @@ impl Sweep<'_> {
         let again =
             ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|place| (place, None));
         let fresh = ledger.states.iter().enumerate().filter_map(|(place, state)| match state {
-            State::Ready { until } if self.wanted[place] && !plans[place].is_ensemble() => {
-                Some((place, *until))
-            }
+            State::Ready { until } if self.wanted[place] && plans[place].is_built() => Some((place, *until)),
             _ => None,
         });
         let mut ready = Vec::new();
@@ -229,10 +227,10 @@ impl Sweep<'_> {
                 let key = self
                     .machine
                     .stack()
-                    .map(|_| plan.setup().stack_key(self.registry, ledger.run.fold(plan.fold).schema));
+                    .map(|_| plan.setup().stack_key(self.registry, ledger.run.dataset(plan.dataset).schema));
                 let step =
                     || Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint"));
-                let shape = key.transpose()?.map(|key| (key, plan.fold, step()));
+                let shape = key.transpose()?.map(|key| (key, plan.dataset, step()));
                 let size =
                     sizes[place].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
                 ready.push(Ready { place, until, size, shape });
@@ -274,19 +272,19 @@ impl Sweep<'_> {
                 continue;
             }
             let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
-            let fold = ledger.run.trials[stack[0].place].fold;
+            let dataset = ledger.run.trials[stack[0].place].dataset;
             let trial = |ready: &Ready| {
                 let identity = ledger.identities[ready.place].clone()?;
                 Some(JobTrial {
                     place: ready.place,
                     id: identity.id,
                     start: identity.start,
-                    data: ledger.run.fold(fold).fingerprint.to_owned(),
+                    data: ledger.run.dataset(dataset).fingerprint.to_owned(),
                     plan: ledger.trials[ready.place].plan.clone(),
                 })
             };
             let job = Job {
-                data: self.data[fold].folder.clone(),
+                data: self.data[dataset].folder.clone(),
                 results: ledger.folder.root().to_owned(),
                 gpu: worker.seat.gpu,
                 is_stacked: self.machine.stack().is_some(),
@@ -359,7 +357,7 @@ impl Sweep<'_> {
     }
 
     fn size(&self, plan: &PlannedTrial) -> Result<Footprint> {
-        footprint(self.registry, &self.data[plan.fold].dataset, plan.setup(), self.machine.engine())
+        footprint(self.registry, &self.data[plan.dataset].dataset, plan.setup(), self.machine.engine())
     }
 }
 

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use tch::Device;
 
 use super::messages::{Job, JobTrial, Order, Reply, send};
-use super::storing::{HeldOutScores, store_record};
+use super::record::{HeldOutScores, store_record};
 use super::{Folder, Record};
 use crate::data::Dataset;
 use crate::files::Versioned;

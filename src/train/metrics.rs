@@ -146,10 +146,14 @@ impl<'a> Targets<'a> {
 /// What users are given for a score: a probability, or the score within `clip`.
 pub fn prediction(task: Task, score: f32, clip: Option<(f32, f32)>) -> f32 {
     match (task, clip) {
-        (Task::Binary, _) => 1.0 / (1.0 + (-score).exp()),
+        (Task::Binary, _) => probability(score) as f32,
         (Task::Regression, Some((low, high))) => score.clamp(low, high),
         (Task::Regression, None) => score,
     }
+}
+
+pub fn probability(logit: f32) -> f64 {
+    1.0 / (1.0 + (-f64::from(logit)).exp())
 }
 
 /// One row's log loss or squared error.

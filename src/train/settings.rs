@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Metric;
 use super::view::{UseNumbers, UseStatistics, viewed};
-use crate::data::{Schema, Task};
-use crate::models::{Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, to_settings};
+use crate::data::{Combination, Schema, Task};
+use crate::models::{
+    Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, Share, to_settings,
+};
 use crate::ops::{Group, Reduction};
 use crate::optim::Rule;
 
@@ -114,6 +116,10 @@ pub struct TrainSettings {
     pub use_statistics: UseStatistics,
     /// Which forms it gets of a column that is both scaled and bucketed.
     pub use_numbers: UseNumbers,
+    /// A column, or a list of them, that the model does without. Its statistics go too.
+    pub without: Combination,
+    /// The share of the training rows that it trains on.
+    pub train_share: Share,
 }
 
 impl TrainSettings {
@@ -164,6 +170,8 @@ impl TrainSettings {
             freeze: Vec::new(),
             use_statistics: UseStatistics::Beside,
             use_numbers: UseNumbers::Both,
+            without: Combination::Several(Vec::new()),
+            train_share: Share(1.0),
         };
         match protocol {
             Protocol::Nfm => nfm,
@@ -196,7 +204,7 @@ impl TrainSettings {
     /// As [`Kind::neutral`](crate::models::Kind::neutral), for training keys that are added after format 1.
     pub fn neutral() -> Settings {
         to_settings(
-            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both }),
+            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both, "without": [], "train_share": 1.0 }),
         )
     }
 
@@ -250,7 +258,7 @@ impl TrainSettings {
 
     /// The schema as the trial sees it.
     pub fn view(&self, schema: &Schema) -> anyhow::Result<Schema> {
-        viewed(schema, self.use_statistics, self.use_numbers)
+        viewed(schema, self.use_statistics, self.use_numbers, self.without.columns())
     }
 
     /// The range that predictions are clipped to.

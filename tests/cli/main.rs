@@ -1,5 +1,6 @@
 //! Tests that run the real binary. They are one program, since each link takes long.
 
+mod ablations;
 mod compare;
 mod damage;
 mod data;
@@ -13,6 +14,7 @@ mod install;
 mod kinds;
 mod labels;
 mod outputs;
+mod outside;
 mod predict;
 mod reading;
 mod report;
@@ -23,3 +25,4 @@ mod slurm;
 mod statistics;
 mod support;
 mod tables;
+mod terminal;

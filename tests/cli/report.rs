@@ -34,7 +34,8 @@ fn only_trains_what_one_figure_needs() {
     );
     assert_mentions(&sandbox.fail(&["run", "x.toml", "--only", "large"]), &["small, pairs"]);
     let said = sandbox.succeed(&["run", "x.toml", "--out", "out", "--only", "small", "--check"]);
-    assert_mentions(&said.stdout, &["1 not checked", "6 of 9 trials still to run"]);
+    assert_mentions(&said.stdout, &["Figure: out/figures/small.svg", "6 of 9 trials still to run"]);
+    assert!(!(said.stdout + &sandbox.read("out/report.md")).contains("not run"));
     for trial in sandbox.trials("out") {
         assert_eq!(trial["status"] == "ok", trial["embedding_size"] == "4", "{trial:?}");
     }
@@ -82,13 +83,13 @@ fn report_sets_runs_side_by_side_and_says_when_their_data_differ() {
     sandbox.succeed(&["run", "x.toml", "--out", "second", "--set", "train.epochs=1"]);
     sandbox.succeed(&["run", "x.toml", "--out", "third", "--set", "data.test=valid.libfm"]);
     let same = sandbox.succeed(&["report", "first", "second"]).stdout;
-    assert!(same.contains("Leaderboard") && !same.contains("data differ"), "{same}");
+    assert!(same.contains("Leaderboard") && !same.contains("rows differ"), "{same}");
     assert_eq!(sandbox.csv("results/side-by-side/tables/leaderboard.csv")[0]["Run"], "first");
     assert_mentions(
         &sandbox.succeed(&["report", "first", "third", "--out", "both"]).stdout,
-        &["data differ"],
+        &["test rows differ"],
     );
-    assert_mentions(&sandbox.read("both/report.html"), &["data differ", "third"]);
+    assert_mentions(&sandbox.read("both/report.html"), &["test rows differ", "third"]);
 }
 
 #[test]

@@ -9,9 +9,14 @@ const NETWORK: &str =
 
 /// Each user has about four rows, which share a day.
 fn log(rows: usize, click: impl Fn(usize, usize, usize) -> bool) -> String {
-    lines("user,item,day,click", rows, |row| {
+    lines("user,item,day,noise,click", rows, |row| {
         let (user, item) = (below(row, "user", rows / 4), below(row, "item", 40));
-        format!("u{user},i{item},{},{}", user % 50, u8::from(click(row, user, item)))
+        format!(
+            "u{user},i{item},{},n{},{}",
+            user % 50,
+            below(row, "noise", 3),
+            u8::from(click(row, user, item))
+        )
     })
 }
 
@@ -41,6 +46,23 @@ fn statistics_of_random_labels_predict_nothing_on_any_split() {
         let aucs = aucs(&sandbox);
         assert!(aucs.len() == 3 && aucs.iter().all(|auc| (auc - 0.5).abs() < 0.05), "{data}: {aucs:?}");
     }
+}
+
+#[test]
+fn a_column_beside_its_own_statistic_does_not_give_a_training_row_its_label() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", log(20_000, |row, _, _| uniform(row, "click") < 0.4));
+    let columns = "['user']\ncategorical = ['day']";
+    sandbox.write("x.toml", experiment("", "['item', 'day']").replace("['user', 'item', 'day']", columns));
+    // A network fits some noise in any case.
+    let [with, without] = ["beside", "no"].map(|usage| {
+        sandbox.succeed(&["run", "x.toml", "--set", &format!("train.use_statistics={usage}")]);
+        aucs(&sandbox)
+    });
+    assert!(
+        with.iter().zip(&without).all(|(with, without)| (with - without).abs() < 0.04),
+        "{with:?} {without:?}"
+    );
 }
 
 #[test]

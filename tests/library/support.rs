@@ -156,6 +156,7 @@ pub fn dataset(rows: &[Row], form: Form, fields: u16, task: Task) -> Dataset {
     let split = || encode(rows, rows.iter().map(parity).collect(), form);
     let field = |field: u32| Field {
         role: Default::default(),
+        sources: Vec::new(),
         name: format!("f{field}"),
         features: field * FIELD_SIZE..(field + 1) * FIELD_SIZE,
         linear: true,

@@ -27,6 +27,11 @@ pub struct Draft<'a> {
     pub notes: Vec<String>,
 }
 
+fn has_key(table: &Value, key: &str) -> bool {
+    let sweeps = [table, &table["grid"], &table["random"]];
+    table["points"][0].get(key).is_some() || sweeps.iter().any(|table| table.get(key).is_some())
+}
+
 impl Draft<'_> {
     pub fn request(&self) -> Result<Request> {
         Ok(Request {
@@ -38,20 +43,21 @@ impl Draft<'_> {
     }
 
     pub fn prepare(&self) -> Result<Vec<Prepared>> {
-        data::prepare_folds(&self.request()?, &|_| {})
+        data::prepare_all(&self.request()?, &[1.0], &|_| {})
     }
 
     /// Whether the user sets or sweeps a key for this model.
     pub fn is_given(&self, model: &str, key: &str) -> bool {
-        let own = self.given.get("models").and_then(|models| models.get(model));
-        let has_key = |table: &Value| {
-            let sweeps = [table, &table["grid"], &table["random"]];
-            table.get("points").is_some() || sweeps.iter().any(|table| table.get(key).is_some())
-        };
         // The rates to try are Adagrad's.
         let has_other_rates = || ["optimizer", "protocol"].iter().any(|key| self.is_given(model, key));
-        self.given.get("train").into_iter().chain(own).any(has_key)
+        self.given.get("train").is_some_and(|shared| has_key(shared, key))
+            || self.is_given_to(model, key)
             || (key == "learning_rate" && has_other_rates())
+    }
+
+    /// Whether the user sets or sweeps a key in this model's own table.
+    pub fn is_given_to(&self, model: &str, key: &str) -> bool {
+        self.given.get("models").is_some_and(|models| has_key(&models[model], key))
     }
 
     /// Drops what the user has set for a model that is left out.
@@ -62,7 +68,8 @@ impl Draft<'_> {
     /// A kind's search, without the keys that are the user's. `statistics` are the values of `use_statistics`.
     pub fn contender(&self, kind: &Registered, recipe: &Recipe, statistics: &[&str]) -> Contender {
         let mut ladders = recipe.ladders(kind, statistics);
-        ladders.retain(|ladder| !self.is_given(kind.name, ladder.key));
+        let has_points = self.is_given(kind.name, "points");
+        ladders.retain(|ladder| !has_points && !self.is_given(kind.name, ladder.key));
         let mut fixed = to_settings(&json!({ "kind": kind.name }));
         fixed.extend(recipe.fixed(kind).into_iter().filter(|(key, _)| !self.is_given(kind.name, key)));
         Contender::new(kind.name, fixed, ladders)

@@ -20,15 +20,17 @@ use clap::Args;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::data::{TableArguments, request_of, source_with};
-use super::note;
-use super::run::{self, RunArguments, RunOptions};
+use super::messages::{note, show};
+use super::options::{RunArguments, RunOptions, positive};
+use super::requests::{TableArguments, request_of, source_with};
+use super::{run, steps};
 use crate::data::{Prepared, Survey};
 use crate::experiment::Experiment;
 use crate::experiment::source::suggestion;
 use crate::models::{Registered, Registry};
-use crate::report::text::plain;
+use crate::report::terminal;
 use crate::sweep::{Access, Folder};
+use crate::text::plain;
 use budget::Budget;
 use draft::Draft;
 use probes::Prober;
@@ -53,7 +55,7 @@ pub struct CompareArguments {
     #[arg(long, value_name = "KINDS", value_delimiter = ',', default_value = "lr,fm,fnn,pnn,deepfm,nfm,afm")]
     models: Vec<String>,
     /// About how long the search may take [default: it grows with the table]
-    #[arg(long, value_name = "N", value_parser = run::positive, conflicts_with = "slurm")]
+    #[arg(long, value_name = "N", value_parser = positive, conflicts_with = "slurm")]
     minutes: Option<f64>,
     #[command(flatten)]
     options: RunOptions,
@@ -87,6 +89,13 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
         columns,
         notes: Vec::new(),
     };
+    let is_shared = |model: &&str| draft.is_given(model, "train_share");
+    let models =
+        draft.given.get("models").and_then(Value::as_object).into_iter().flat_map(|models| models.keys());
+    ensure!(
+        !models.map(String::as_str).chain([""]).any(|model| is_shared(&model)),
+        "`compare` tunes on all training rows; set train_share in the file that it writes, and give that to `repro run`"
+    );
     note(&plain(&format!("Reading {}", table.data)));
     let survey = draft.request()?.survey(&note)?;
     survey.notes.iter().for_each(|remark| note(&plain(remark)));
@@ -104,7 +113,7 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     let text = render::sealed(&render::toml(&experiment.source.root));
     let options = RunOptions { out: Some(folder.root().to_owned()), set: Vec::new(), ..options.clone() };
     if options.dry_run && folder.run_file().exists() {
-        // The folder's own file says how its results were made.
+        note(&format!("{} stays as it is, since it says how the folder's results were made", file.display()));
         let mut draft = tempfile::NamedTempFile::new()?;
         draft.write_all(text.as_bytes())?;
         return run::execute(
@@ -115,10 +124,10 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     folder.write(&file_name, text.as_bytes())?;
     let status =
         run::execute(registry, &RunArguments { file: file.clone(), only: None, check: false, options })?;
-    remarks.iter().for_each(|remark| super::show(&plain(remark)));
+    remarks.iter().for_each(|remark| show(&terminal::wrapped(&plain(remark))));
     let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
-    super::show(&format!(
-        "To go on, edit and run: repro run {} --out {}",
+    show(&format!(
+        "To go on, edit and run:\n  repro run {} --out {}",
         quoted(&file)?,
         quoted(folder.root())?
     ));
@@ -188,7 +197,7 @@ fn search(
         let mut first = Search::new(draft.clone(), &data, &mut rounds, budget);
         first.enter(kinds, &uses, memory)?;
         first.check(memory)?;
-        run::take_folder(folder, &data[0].sources)?;
+        steps::take_folder(folder, &data[0].sources)?;
         lock = Some(folder.lock(Access::Exclusive)?);
         let chosen = Prober { rounds: &mut rounds, budget }.choose(&mut draft, &mut data, suggested)?;
         uses = if chosen.is_empty() { uses } else { chosen };

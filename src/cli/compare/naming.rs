@@ -6,8 +6,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::cli::note;
-use crate::cli::run::RunOptions;
+use crate::cli::messages::note;
+use crate::cli::options::RunOptions;
 use crate::sweep::Folder;
 
 /// `clicks` for `logs/clicks.csv.gz`, unless that folder has results for another file or label. `table` is `[data]`.

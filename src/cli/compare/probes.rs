@@ -7,10 +7,10 @@ use super::budget::Budget;
 use super::draft::Draft;
 use super::recipe::{LARGE, Recipe};
 use super::rounds::Rounds;
-use crate::cli::note;
+use crate::cli::messages::note;
 use crate::data::{self, Combination, Prepared};
 use crate::models::Settings;
-use crate::sweep::{Folder, selection};
+use crate::sweep::{Folder, choice};
 
 /// It is none of the models that are compared, and so favours none.
 const PROBE: &str = "dnn";
@@ -59,7 +59,7 @@ impl Prober<'_, '_> {
         let monitor = experiment.monitor(data[0].dataset.schema.task);
         let cost = |own: &&str| {
             let trials = trials.iter().filter(|trial| trial.plan.settings["use_statistics"] == *own);
-            let best = selection::best_point(trials, monitor).and_then(|point| point.valid(monitor));
+            let best = choice::best_point(trials, monitor).and_then(|point| point.valid(monitor));
             best.map_or(f64::INFINITY, |score| monitor.cost(score))
         };
         Ok(uses.iter().map(cost).collect())

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::cli::run::{self, describe_run};
+use crate::cli::steps::{self, describe_run};
 use crate::data::Prepared;
 use crate::experiment::{Experiment, PlannedTrial, with_prerequisites};
 use crate::models::Registry;
@@ -49,7 +49,7 @@ impl<'a> Rounds<'a> {
     ) -> Result<Vec<Trial>> {
         let began = Instant::now();
         let run = describe_run(experiment, &self.machine, data);
-        run::save_vectors(self.registry, experiment, data, folder)?;
+        steps::save_vectors(self.registry, experiment, data, folder)?;
         let mut ledger = Ledger::new(folder, &run, vec![true; run.trials.len()]);
         let named = run.trials.iter().map(|trial| models.contains(&trial.model.as_str())).collect();
         let needed = with_prerequisites(&run.trials, named).into_iter().zip(&ledger.states);
@@ -57,7 +57,7 @@ impl<'a> Rounds<'a> {
         let (registry, machine) = (self.registry, &self.machine);
         // Shared access removes no file, so that the ensemble can still choose any trial.
         let sweep = Sweep { registry, data, machine, wanted: &wanted, access: Access::Shared };
-        if run::train(&sweep, &mut ledger, &mut self.workers)? == Ending::Interrupted {
+        if steps::train(&sweep, &mut ledger, &mut self.workers)? == Ending::Interrupted {
             anyhow::bail!(Interrupted);
         }
         let trials = ledger.into_trials();
@@ -69,7 +69,7 @@ impl<'a> Rounds<'a> {
 
     /// An estimate for one core, from the model's shapes alone, so that a search is the same on every machine.
     pub fn epoch_seconds(&self, plan: &PlannedTrial, data: &[Prepared]) -> f64 {
-        let data = &data[plan.fold].dataset;
+        let data = &data[plan.dataset].dataset;
         let size = footprint(self.registry, data, plan.setup(), self.machine.engine());
         // A row that is scored for validation costs about as much as one that is trained on, over an epoch's checks.
         let rows = data.train.len() + data.valid.len();

@@ -12,7 +12,7 @@ use super::rounds::Rounds;
 use crate::data::{Dataset, FieldRole, Prepared, feature_effects};
 use crate::experiment::{ENSEMBLE, Experiment};
 use crate::models::{Registered, Settings};
-use crate::sweep::{Folder, Trial, selection};
+use crate::sweep::{Folder, Trial, choice};
 use crate::train::Metric;
 use crate::train::metrics::Targets;
 
@@ -111,7 +111,11 @@ impl<'a, 'b> Search<'a, 'b> {
             let starts_from_fm = kinds.iter().any(|kind| kind.name == contender.name && kind.starts_from_fm);
             let is_ours =
                 !["pretrain", "embeddings"].iter().any(|key| self.draft.is_given(&contender.name, key));
-            contender.is_follower = has_start && starts_from_fm && is_ours;
+            // With a size or seeds of its own, it gets an FM of its own.
+            let differs =
+                |key: &&str| [START, &contender.name].iter().any(|model| self.draft.is_given_to(model, key));
+            let is_alike = !["embedding_size", "seeds", "without"].iter().any(differs);
+            contender.is_follower = has_start && starts_from_fm && is_ours && is_alike;
         }
     }
 
@@ -202,7 +206,7 @@ impl<'a, 'b> Search<'a, 'b> {
         let contender = &mut self.contenders[index];
         let own = trials.iter().filter(|trial| trial.plan.model == contender.name);
         contender.spent = own.clone().map(|trial| self.rounds.seconds(trial, self.data)).sum();
-        let Some(point) = selection::best_point(own, monitor) else { return };
+        let Some(point) = choice::best_point(own, monitor) else { return };
         let is_best = |position: &&Position| contender.is_at(position, &point.trials[0].plan);
         contender.move_to(contender.tried.iter().find(is_best).unwrap_or(&contender.best).clone());
         contender.cost = point.valid(monitor).map_or(f64::INFINITY, |score| monitor.cost(score));

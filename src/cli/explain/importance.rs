@@ -9,7 +9,7 @@ use crate::cli::trained::Chosen;
 use crate::data::{DataSpec, Task};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
-use crate::report::text::{counted, places};
+use crate::text::{counted, places};
 use crate::train::Metric;
 use crate::train::blend::add_scores;
 use crate::train::metrics::{Targets, prediction};
@@ -30,11 +30,11 @@ struct Shuffles {
 fn shuffle(registry: &Registry, model: &Chosen, data: &DataSpec) -> Result<Shuffles> {
     let fields = model.results.run.schema.fields.as_ref().map_or(100, Vec::len);
     let mut all = Shuffles::default();
-    for fold in model.folds() {
-        let blend = model.blend(registry, fold)?;
+    for dataset in model.datasets() {
+        let blend = model.blend(registry, dataset)?;
         let mut unshuffled = Vec::new();
         let rows = (MOST_CELLS / fields.max(1)).max(FEWEST_ROWS);
-        model.results.encoder(fold)?.encode_shuffled(data, rows, &mut |column, encoded| {
+        model.results.encoder(dataset)?.encode_shuffled(data, rows, &mut |column, encoded| {
             let scores = blend.scores(&encoded.rows);
             if let Some(column) = column {
                 let change =

@@ -36,7 +36,7 @@ pub fn execute(registry: &Registry, arguments: &ExplainArguments) -> Result<()> 
     let ExplainArguments { model, rows, output, .. } = arguments;
     rows.with_request(|request| {
         let results = model.results()?;
-        output.check(&request.files()?, &results)?;
+        output.check(&rows.files(request)?, &results)?;
         if arguments.importance {
             return importance::write(
                 registry,

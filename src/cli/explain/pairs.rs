@@ -12,8 +12,8 @@ use crate::cli::trained::Chosen;
 use crate::data::{DataSpec, Encoder, Schema, spread};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
-use crate::report::text::counted;
 use crate::spreadsheet::quoted;
+use crate::text::counted;
 use crate::train::{Explainer, Interaction};
 
 /// A row's work grows with the cube of its entries.
@@ -125,9 +125,9 @@ pub fn write(
         model.plan().model
     );
     let first = model.parts[0].trial;
-    let (fold, weights) = (first.plan.fold, model.weights(first)?);
-    let (schema, encoder) = (model.results.run.fold(fold).schema, model.results.encoder(fold)?);
-    let (encoded, blend) = (encoder.encode(data)?, model.blend(registry, fold)?.normalised());
+    let (dataset, weights) = (first.plan.dataset, model.weights(first)?);
+    let (schema, encoder) = (model.results.run.dataset(dataset).schema, model.results.encoder(dataset)?);
+    let (encoded, blend) = (encoder.encode(data)?, model.blend(registry, dataset)?.normalised());
     remark_on(&encoded);
     let explainer = Explainer::new(&blend, schema, &encoded.rows, &weights);
     let (count, names, has_attention) =

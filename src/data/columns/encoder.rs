@@ -113,12 +113,20 @@ impl Encoder {
             }
         }
         let mut next = blocks.iter().map(|block| block.field.features.end).max().unwrap_or(0);
-        let sizes = [1, COUNT_BUCKETS];
-        for (name, size) in self.statistic_fields().flatten().zip(sizes.into_iter().cycle()) {
-            let features = next..next + size;
-            next = features.end;
-            let field = Field { name, features, linear: true, embedded: true, role: FieldRole::Statistic };
-            blocks.push(Block { field, kind: "statistics".to_owned() });
+        for (names, statistic) in self.statistic_fields().zip(&statistics.each) {
+            for (name, size) in names.into_iter().zip([1, COUNT_BUCKETS]) {
+                let (features, sources) = (next..next + size, statistics.columns_of(statistic));
+                next = features.end;
+                let field = Field {
+                    name,
+                    features,
+                    linear: true,
+                    embedded: true,
+                    role: FieldRole::Statistic,
+                    sources,
+                };
+                blocks.push(Block { field, kind: "statistics".to_owned() });
+            }
         }
         blocks
     }

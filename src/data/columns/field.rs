@@ -18,6 +18,16 @@ pub struct Field {
     pub embedded: bool,
     #[serde(default, skip_serializing_if = "FieldRole::is_plain")]
     pub role: FieldRole,
+    /// The columns that it is made from, unless that is one of its own name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+}
+
+impl Field {
+    /// The columns that it is made from.
+    pub fn columns(&self) -> &[String] {
+        if self.sources.is_empty() { std::slice::from_ref(&self.name) } else { &self.sources }
+    }
 }
 
 /// What a field is beside the others, for the keys that let a trial do without it.

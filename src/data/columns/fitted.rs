@@ -180,6 +180,7 @@ impl TableColumns {
                 linear: fitted.linear,
                 embedded: fitted.embedded,
                 role: fitted.role,
+                sources: Vec::from_iter((fitted.column != fitted.name).then(|| fitted.column.clone())),
             };
             Block { field, kind: fitted.kind.clone() }
         };

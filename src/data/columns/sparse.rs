@@ -136,6 +136,7 @@ impl SparseColumns {
                 linear: true,
                 embedded: true,
                 role: Default::default(),
+                sources: Vec::new(),
             },
             kind: "sparse".to_owned(),
         };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::columns::field::Field;
 use crate::data::disk::array::Array;
 use crate::data::spec::Task;
+use crate::files::Checksum;
 
 /// All that a model must know of the data to be built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,8 +126,17 @@ pub struct Summary {
     /// The label that counts as 1, as the files write it.
     #[serde(default)]
     pub positive: Option<String>,
+    /// The checksum of which rows test, and of their labels. Runs that agree in it are comparable.
+    #[serde(default)]
+    pub test_rows: Option<Checksum>,
     /// What belongs beside every result, such as "synthetic" or "differs from the published file".
     pub notes: Vec<String>,
+}
+
+impl Summary {
+    pub fn has_same_files(&self, other: &Self) -> bool {
+        self.files.iter().map(|file| &file.checksum).eq(other.files.iter().map(|file| &file.checksum))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use crate::data::encoded::store::Shape;
 use crate::data::spec::ColumnSpec;
 use crate::data::split::separation::Separation;
 use crate::data::statistics::keys::KeyColumn;
+use crate::files::Checksum;
 
 pub struct Built {
     pub encoder: Encoder,
@@ -17,6 +18,8 @@ pub struct Built {
     pub notes: Vec<String>,
     /// Only a table has one.
     pub inspection: Option<Inspection>,
+    /// See `Examples::checksum`.
+    pub test_rows: Checksum,
     /// `None` unless statistics are asked for.
     pub keys: Option<Keys>,
 }

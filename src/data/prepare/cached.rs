@@ -18,10 +18,10 @@ use crate::data::fetch::inputs::{self, Input};
 use crate::data::fetch::known::{self, Known};
 use crate::data::read::format::format_of;
 use crate::data::spec::{Format, Holdout, Request};
-use crate::files::{self, Versioned};
+use crate::files::{self, Checksum, Versioned};
 
 /// Raise this when the same files and settings come to be encoded otherwise, so that caches rebuild.
-const ENCODING_VERSION: u32 = 10;
+const ENCODING_VERSION: u32 = 12;
 const INSPECTION_FILE: &str = "inspection.json";
 
 #[derive(Debug)]
@@ -64,7 +64,7 @@ impl Request {
         }
     }
 
-    fn known(&self) -> Result<Option<&'static Known>> {
+    pub(super) fn known(&self) -> Result<Option<&'static Known>> {
         self.data.name.as_deref().map(known::find).transpose()
     }
 
@@ -105,15 +105,20 @@ impl Request {
     }
 }
 
-/// Each fold's data; without `folds` there is one.
-pub fn prepare_folds(request: &Request, notify: &dyn Fn(&str)) -> Result<Vec<Prepared>> {
-    let prepare_fold = |fold: usize| {
+/// Each fold's data at the first share of the training rows, then at the next. Without `folds` there is one fold.
+pub fn prepare_all(request: &Request, train_shares: &[f64], notify: &dyn Fn(&str)) -> Result<Vec<Prepared>> {
+    let prepare_one = |(index, (&train_share, fold)): (usize, (&f64, usize))| {
         let mut request = request.clone();
-        request.data.holdout = Holdout::Fold(fold);
-        prepare(&request, if fold == 0 { notify } else { &|_| {} })
+        request.data.holdout = Holdout::Fold { fold, train_share };
+        let prepared = prepare(&request, if index == 0 { notify } else { &|_| {} });
+        if train_share < 1.0 {
+            prepared.with_context(|| format!("at train_share = {train_share}"))
+        } else {
+            prepared
+        }
     };
     request.check()?;
-    (0..request.data.fold_count()).map(prepare_fold).collect()
+    train_shares.iter().cartesian_product(0..request.data.fold_count()).enumerate().map(prepare_one).collect()
 }
 
 /// Encodes the data, unless the cache has it. `notify` takes licence terms and progress.
@@ -172,7 +177,7 @@ fn build(
         let splits = store::open_splits(plain, &built.shapes)?;
         statistics::add(&mut built, keys, &splits, folder)?;
     }
-    let Built { encoder, shapes, columns, positive, notes, inspection, .. } = built;
+    let Built { encoder, shapes, columns, positive, notes, inspection, test_rows, .. } = built;
     encoder.save(&folder.join(ENCODER_FILE))?;
     inspection.map(|inspection| inspection.save(&folder.join(INSPECTION_FILE))).transpose()?;
 
@@ -189,7 +194,10 @@ fn build(
     let giveaways =
         checks::giveaways(schema.fields.as_deref().unwrap_or_default(), train, valid, schema.label_mean);
     let notes = [origin, notes, giveaways].concat();
-    let summary = Summary { name, rows: splits.each_ref().map(Rows::len), columns, files, positive, notes };
+    let test_rows =
+        Some(Checksum::of_parts([test_rows.as_str().as_bytes(), bytemuck::cast_slice(&splits[2].labels)]));
+    let summary =
+        Summary { test_rows, name, rows: splits.each_ref().map(Rows::len), columns, files, positive, notes };
     store::seal(folder, schema, summary, shapes)
 }
 

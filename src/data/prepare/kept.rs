@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use polars::prelude::{IntoSeries, Series};
 
@@ -11,7 +11,7 @@ use crate::data::columns::encoder::{Encoder, Features};
 use crate::data::fetch::inputs::listed;
 use crate::data::read::cast::text::texts;
 use crate::data::read::names;
-use crate::data::read::scan::Wanted;
+use crate::data::read::scan::{Scan, Wanted};
 use crate::data::spec::DataSpec;
 
 impl Encoder {
@@ -23,25 +23,33 @@ impl Encoder {
         let inputs = listed(data, Path::new(""))?;
         let scan = open_scan(columns, data, &inputs)?;
         let known = scan.columns().into_iter().map(|(name, _)| name).collect_vec();
-        let find = |name: &String| {
-            let index = names::find(&known, name, &scan.first_file().shown)?;
-            anyhow::Ok(Wanted { name: known[index].clone(), is_optional: false, is_category: true })
-        };
-        let wanted: Vec<Wanted> = wanted.iter().map(find).try_collect()?;
-        let mut batches = vec![Vec::new(); wanted.len()];
-        scan.run(&wanted, |rows| {
-            batches.iter_mut().zip(rows.columns).for_each(|(own, batch)| own.push(batch));
-            true
-        })?;
-        let whole =
-            |(batches, column): (_, &Wanted)| Ok(joined(batches)?.with_name(column.name.as_str().into()));
-        batches.into_iter().zip(&wanted).map(whole).collect()
+        let find = |name: &String| Ok(known[names::find(&known, name, &scan.first_file().shown)?].clone());
+        let wanted: Vec<String> = wanted.iter().map(find).collect::<Result<_>>()?;
+        read_whole(scan, &wanted)
     }
+}
+
+/// The cells as the reader gives them, with nothing cast or merged.
+pub(super) fn read_whole(scan: Scan, names: &[String]) -> Result<Vec<Series>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let wanted =
+        names.iter().map(|name| Wanted { name: name.clone(), is_optional: false, is_category: true });
+    let mut batches = vec![Vec::new(); names.len()];
+    scan.run(&wanted.collect_vec(), |rows| {
+        batches.iter_mut().zip(rows.columns).for_each(|(own, batch)| own.push(batch));
+        true
+    })?;
+    let whole = |(batches, name): (_, &String)| Ok(joined(batches)?.with_name(name.as_str().into()));
+    batches.into_iter().zip(names).map(whole).collect()
 }
 
 /// A column as a CSV file has it.
 pub fn as_text(series: &Series) -> Result<Series> {
-    Ok(texts(series)?.into_series().with_name(series.name().clone()))
+    let cells = texts(series)
+        .with_context(|| format!("`{}` can't be written as text; write Parquet", series.name()))?;
+    Ok(cells.into_series().with_name(series.name().clone()))
 }
 
 fn joined(mut batches: Vec<Series>) -> Result<Series> {

@@ -18,13 +18,37 @@ use crate::data::encoded::{checks, sparse as encode};
 use crate::data::fetch::inputs::Input;
 use crate::data::read::labels::LabelRule;
 use crate::data::read::names;
-use crate::data::read::sparse::read;
-use crate::data::spec::{ColumnSpec, Combination, Format, Request};
-use crate::data::split::assign::{assign, class_of};
+use crate::data::read::sparse::{SparseRows, read};
+use crate::data::spec::{ColumnSpec, Combination, DataSpec, Format, Request};
+use crate::data::split::assign::{Splits, assign, class_of, first_test_row};
+use crate::data::split::examples::Examples;
 use crate::data::split::folds::Method;
 use crate::data::split::separation::Separation;
 
-/// Writes the three splits into `folder`. `names` are those of the fields, where positions give them.
+pub struct SplitSparse {
+    pub rows: SparseRows,
+    pub label: LabelRule,
+    pub splits: Splits,
+    pub columns: SparseColumns,
+}
+
+/// `names` are those of the fields, where positions give them. The rows lie in `scratch`.
+pub fn split(
+    data: &DataSpec,
+    inputs: &[Input],
+    format: Format,
+    names: &[&str],
+    scratch: &Path,
+) -> Result<SplitSparse> {
+    let rows = read(inputs, format, &data.into(), true, scratch)?;
+    let label = LabelRule::fit(data, &rows.labels, rows.counts[0], |row| rows.origins.of(row))?;
+    let class = |row: u32| class_of(label.apply(rows.labels[row as usize]), label.task);
+    let splits = assign(data, rows.counts, Method::Random(&class))?;
+    let columns = SparseColumns::fit(&rows, &splits[0], format, data.fields.as_ref(), names)?;
+    Ok(SplitSparse { rows, label, splits, columns })
+}
+
+/// Writes the three splits into `folder`.
 pub fn build(
     Request { data, columns: spec, .. }: &Request,
     inputs: &[Input],
@@ -33,11 +57,7 @@ pub fn build(
     folder: &Path,
 ) -> Result<Built> {
     let scratch = cache::scratch()?;
-    let rows = read(inputs, format, &data.into(), true, scratch.path())?;
-    let label = LabelRule::fit(data, &rows.labels, rows.counts[0], |row| rows.origins.of(row))?;
-    let class = |row: u32| class_of(label.apply(rows.labels[row as usize]), label.task);
-    let splits = assign(data, rows.counts, Method::Random(&class))?;
-    let columns = SparseColumns::fit(&rows, &splits[0], format, data.fields.as_ref(), names)?;
+    let SplitSparse { rows, label, splits, columns } = split(data, inputs, format, names, scratch.path())?;
     let write = |split: usize| {
         encode::write(&columns, &rows, &splits[split], &label, &folder.join(SPLIT_NAMES[split]))
     };
@@ -57,7 +77,8 @@ pub fn build(
     let positive = label.positive_class(data, |label| label.to_string());
     let encoder = Encoder { label, features: Features::Sparse(columns), statistics: None };
     let keys = (!spec.statistics.is_empty()).then(|| keys(&encoder, spec.clone(), &written)).transpose()?;
-    Ok(Built { columns: summaries, positive, encoder, shapes, notes, inspection: None, keys })
+    let test_rows = Examples::of(splits[2].clone()).checksum(first_test_row(rows.counts));
+    Ok(Built { test_rows, columns: summaries, positive, encoder, shapes, notes, inspection: None, keys })
 }
 
 fn keys(encoder: &Encoder, mut spec: ColumnSpec, splits: &[Rows; 3]) -> Result<Keys> {

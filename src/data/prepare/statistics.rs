@@ -10,10 +10,7 @@ use crate::data::encoded::dataset::{ColumnSummary, Rows};
 use crate::data::encoded::statistics::append;
 use crate::data::encoded::store::SPLIT_NAMES;
 use crate::data::spec::ColumnSpec;
-use crate::data::statistics::fitted::{COUNT_BUCKETS, Evidence, Prior, Statistics, Values};
-
-/// In standard errors. The folds alone give a column of few values up to about six.
-const CLEAR_OPPOSITION: f64 = 12.0;
+use crate::data::statistics::fitted::{BY_CHANCE, COUNT_BUCKETS, Evidence, Prior, Statistics, Values};
 
 /// The columns that the statistics are over, each once.
 pub fn key_names(spec: &ColumnSpec) -> Vec<String> {
@@ -71,13 +68,7 @@ pub fn add(built: &mut Built, keys: Keys, splits: &[Rows; 3], folder: &Path) -> 
 
 /// A note, if rows with one key have opposite labels more often than chance allows.
 fn opposition(name: &str, values: &Values, evidence: &Evidence) -> Option<String> {
-    let terms = values
-        .means
-        .iter()
-        .zip(evidence.labels)
-        .map(|(mean, label)| f64::from(mean * (label - evidence.prior.mean)));
-    let deviations = terms.clone().sum::<f64>() / terms.map(|term| term * term).sum::<f64>().sqrt();
-    (deviations < -CLEAR_OPPOSITION).then(|| {
+    (evidence.agreement(&values.means) < BY_CHANCE.start).then(|| {
         format!(
             "Rows that agree in `{name}` tend to have opposite labels, as when negatives are made before the split. \
              Statistics gain from that here, and will not on new rows. To prevent it, split by group or by time."

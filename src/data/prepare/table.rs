@@ -23,7 +23,7 @@ use crate::data::read::labels::LabelRule;
 use crate::data::read::load::{LoadedTable, Marks};
 use crate::data::read::origins::{excerpt, quoted_list};
 use crate::data::spec::{Name, Request};
-use crate::data::split::assign::SPLIT_TITLES;
+use crate::data::split::assign::{SPLIT_TITLES, first_test_row};
 use crate::data::split::examples::Examples;
 use crate::data::split::table::separation;
 
@@ -71,9 +71,19 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
         })
     };
     let keys = (!spec.statistics.is_empty()).then(keys).transpose()?;
+    let test_rows = splits[2].checksum(first_test_row(table.counts));
     let FittedTable { label, positive, columns, .. } = fitted;
     let encoder = Encoder { label, features: Features::Table(Box::new(columns)), statistics: None };
-    Ok(Built { encoder, shapes, columns: summaries, positive, notes, inspection: Some(inspection), keys })
+    Ok(Built {
+        encoder,
+        shapes,
+        columns: summaries,
+        positive,
+        notes,
+        inspection: Some(inspection),
+        test_rows,
+        keys,
+    })
 }
 
 pub struct FittedTable {

@@ -76,6 +76,14 @@ impl<'a> Scan<'a> {
         own.chain(partitions).unique_by(|(name, _)| name.clone()).collect()
     }
 
+    pub fn is_unusable(&self, name: &str) -> bool {
+        self.first
+            .names
+            .iter()
+            .zip(&self.first.hints)
+            .any(|(own, hint)| own == name && *hint == Hint::Unusable)
+    }
+
     pub fn has(&self, name: &str) -> bool {
         source(&self.first, &self.inputs[0], name).is_some()
     }

@@ -36,24 +36,27 @@ pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Spl
     let all = || (0..total as u32).collect_vec();
     let (seed, folds) = (data.split_seed.unwrap_or(0), data.fold_count());
     ensure!(total >= 3 * folds || folds == 1, "{total} rows are too few for {folds} folds");
-    let splits = match data.holdout {
+    let mut splits = match data.holdout {
         Holdout::Nothing => {
             let stand_ins = spread(total, STAND_INS).map(|row| row as u32).collect_vec();
             [all(), stand_ins.clone(), stand_ins]
         }
-        Holdout::Fold(_) if data.folds.is_none() => by_shares(data, counts, &method)?,
-        Holdout::Fold(fold) if data.rotates_test() => {
+        Holdout::Fold { .. } if data.folds.is_none() => by_shares(data, counts, &method)?,
+        Holdout::Fold { fold, .. } if data.rotates_test() => {
             let (test, rest) = method.hold_out(&all(), fold, folds, seed);
             let (valid, train) =
                 method.hold_out(&rest, 0, VALIDATION_PARTS, seed.wrapping_add(1 + fold as u64));
             [train, valid, test]
         }
-        Holdout::Fold(fold) => {
+        Holdout::Fold { fold, .. } => {
             let [train, valid, test] = by_shares(data, counts, &method)?;
             let (valid, train) = method.hold_out(&[train, valid].concat(), fold, folds, seed);
             [train, valid, test]
         }
     };
+    if let Holdout::Fold { train_share: share @ ..1.0, .. } = data.holdout {
+        splits[0] = method.thinned(&splits[0], share, seed);
+    }
     for (rows, title) in splits.iter().zip(SPLIT_TITLES) {
         ensure!(
             !rows.is_empty(),
@@ -61,6 +64,11 @@ pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Spl
         );
     }
     Ok(splits)
+}
+
+/// The row that the test rows are counted from: the first of their own files, if they have some.
+pub fn first_test_row([train, valid, test]: [usize; 3]) -> usize {
+    if test > 0 { train + valid } else { 0 }
 }
 
 fn by_shares(data: &DataSpec, counts: [usize; 3], method: &Method) -> Result<Splits> {
@@ -188,7 +196,7 @@ mod tests {
             let key = |row: u32| f64::from(keys[row as usize]);
             let fold = |fold| {
                 let split = has_test.then(|| vec![0.6, 0.2, 0.2]);
-                let data = DataSpec { folds: Some(4), holdout: Holdout::Fold(fold), split, ..whole(0) };
+                let data = DataSpec { folds: Some(4), holdout: Holdout::of_fold(fold), split, ..whole(0) };
                 let method = if is_grouped { Method::Ordered(&key) } else { Method::Random(&|_| 0) };
                 assign(&data, [keys.len(), 0, 0], method).unwrap()
             };

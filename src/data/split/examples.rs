@@ -1,6 +1,7 @@
 //! The examples of one split of a table.
 
 use crate::data::draws::spread;
+use crate::files::Checksum;
 
 /// An example takes its item, and what describes the item, from one row, and the rest from another. Only in a
 /// sampled negative do the two differ.
@@ -21,6 +22,13 @@ impl Examples {
     pub fn rows_of(&self, column: &str) -> &[u32] {
         let follows_item = self.item_columns.iter().any(|name| name == column);
         self.item_rows.as_ref().filter(|_| follows_item).unwrap_or(&self.rows)
+    }
+
+    /// The checksum of which rows they are, counted from row `first`.
+    pub fn checksum(&self, first: usize) -> Checksum {
+        let rows = self.rows.iter().chain(self.item_rows.iter().flatten());
+        let counted: Vec<u32> = rows.map(|row| row.wrapping_sub(first as u32)).collect();
+        Checksum::of(bytemuck::cast_slice(&counted))
     }
 
     /// At most `most` of them, evenly spread.

@@ -1,4 +1,4 @@
-//! Cross-validation: dealing rows into folds, of which each is held out in turn.
+//! Dealing rows into folds, of which each is held out in turn, and taking a share of them.
 
 use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,6 +12,23 @@ pub enum Method<'a> {
 }
 
 impl Method<'_> {
+    /// A random share of each class, ascending. A larger share has all the rows of a smaller one.
+    pub fn thinned(&self, rows: &[u32], share: f64, seed: u64) -> Vec<u32> {
+        let class = |row: &u32| if let Self::Random(class) = self { class(*row) } else { 0 };
+        let of_class = |mut rows: Vec<u32>| {
+            rows.sort_by_cached_key(|row| xxh3_64_with_seed(&row.to_le_bytes(), !seed));
+            rows.truncate(((share * rows.len() as f64).round() as usize).max(1));
+            rows
+        };
+        rows.iter()
+            .copied()
+            .into_group_map_by(class)
+            .into_values()
+            .flat_map(of_class)
+            .sorted_unstable()
+            .collect()
+    }
+
     /// Fold number `fold` of `count`, and the other rows. Both ascend.
     pub fn hold_out(&self, rows: &[u32], fold: usize, count: usize, seed: u64) -> (Vec<u32>, Vec<u32>) {
         let mut order = rows.to_vec();

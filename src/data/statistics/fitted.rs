@@ -1,5 +1,7 @@
 //! The statistics of the training rows, as they are stored with a model.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use hashbrown::HashMap;
 use itertools::Itertools;
@@ -12,6 +14,8 @@ use super::totals::{Total, Totals};
 
 /// The buckets of a count: 0, 1, 2, 3, and then two for each doubling, up to a million.
 pub const COUNT_BUCKETS: u32 = 41;
+/// The [`Evidence::agreement`] that chance gives. The folds alone make it negative for a column of few values.
+pub const BY_CHANCE: Range<f64> = -12.0..4.0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Statistics {
@@ -27,7 +31,7 @@ pub struct Statistic {
     pub name: String,
     /// Their indices among the key columns.
     columns: Vec<usize>,
-    /// The training rows' root mean square of [`Prior::shift`], which is divided by it.
+    /// What [`Prior::shift`] is divided by.
     scale: f32,
     keys: Vec<u64>,
     totals: Vec<Total>,
@@ -51,13 +55,11 @@ impl Statistics {
         let fit_one = |columns: &Vec<usize>| {
             let row_keys = combined(keys, columns);
             let Totals { of_rows, of_keys } = evidence.totals(row_keys.clone())?;
-            let squares: f64 = of_rows.iter().map(|&total| f64::from(prior.shift(total)).powi(2)).sum();
-            let spread = (squares / of_rows.len() as f64).sqrt() as f32;
+            let shifts = of_rows.iter().map(|&total| prior.shift(total)).collect_vec();
             let statistic = Statistic {
                 name: columns.iter().map(|&index| &names[index]).join("+"),
                 columns: columns.clone(),
-                // With no spread there is nothing to learn from, so held-out rows get no value either.
-                scale: if spread.is_normal() { spread } else { f32::MAX },
+                scale: scale_of(&shifts, evidence),
                 keys: of_keys.iter().map(|&(row, _)| row_keys[row as usize]).collect(),
                 totals: of_keys.iter().map(|&(_, total)| total).collect(),
             };
@@ -81,6 +83,10 @@ impl Statistics {
         self.each.par_iter().with_max_len(1).map(look_up_one).collect()
     }
 
+    pub fn columns_of(&self, statistic: &Statistic) -> Vec<String> {
+        statistic.columns.iter().map(|&index| self.columns[index].clone()).collect()
+    }
+
     /// Whether each statistic, as read from a file, names columns that there are.
     pub fn is_sound(&self) -> bool {
         self.each.iter().flat_map(|statistic| &statistic.columns).all(|&index| index < self.columns.len())
@@ -93,6 +99,14 @@ impl Statistic {
         let (means, count_buckets) = totals.map(of_total).unzip();
         Values { means, count_buckets }
     }
+}
+
+/// Means get a spread of 1, unless they tell labels apart no better than chance. They then become 0, since they vary
+/// only with what a row's fold lacks, from which a model that knows the key could tell the row's label.
+fn scale_of(means: &[f32], evidence: &Evidence) -> f32 {
+    let spread = (means.iter().map(|&mean| f64::from(mean).powi(2)).sum::<f64>() / means.len() as f64).sqrt();
+    let is_useful = !BY_CHANCE.contains(&evidence.agreement(means)) && (spread as f32).is_normal();
+    if is_useful { spread as f32 } else { f32::MAX }
 }
 
 fn count_bucket(count: f32) -> u8 {

@@ -79,6 +79,15 @@ impl Evidence<'_> {
         Ok(Totals { of_rows, of_keys })
     }
 
+    /// How far the rows' means go with their labels, in standard errors.
+    pub fn agreement(&self, means: &[f32]) -> f64 {
+        let terms = means
+            .iter()
+            .zip(self.labels)
+            .map(|(&mean, label)| f64::from(mean) * f64::from(label - self.prior.mean));
+        terms.clone().sum::<f64>() / terms.map(|term| term * term).sum::<f64>().sqrt()
+    }
+
     fn of_row(&self, row: u32) -> Sum {
         let weight = self.weights.map_or(1.0, |weights| f64::from(weights[row as usize]));
         Sum(weight, weight * f64::from(self.labels[row as usize] - self.prior.mean))

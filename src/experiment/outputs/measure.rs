@@ -111,7 +111,7 @@ impl Measure {
         matches!(self, Self::Score(Split::Train | Split::Valid, _) | Self::TrainSeconds)
     }
 
-    pub(super) fn applies_to(self, task: Task) -> bool {
+    pub fn applies_to(self, task: Task) -> bool {
         match self.metric() {
             Some(Metric::Rmse | Metric::Mae) => task == Task::Regression,
             Some(Metric::Logloss | Metric::Rig) => task == Task::Binary,

@@ -3,25 +3,44 @@
 mod claim;
 mod defaults;
 mod measure;
+mod output;
+mod panel;
 mod published;
-mod scope;
-mod subset;
-mod view;
+mod read_published;
+mod section;
+mod selection;
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-pub use claim::{Claim, Side, Test};
+pub use claim::{Claim, Operand, Test};
 pub use measure::{Margin, Measure, Split};
+pub use output::Output;
+pub use panel::{PanelKind, PanelSpec, Series};
 pub use published::{Origin, Published};
-pub use subset::{EPOCH, Epoch, Subset, same, setting};
-pub use view::{Kind, Output, Scale, Series, View};
+pub use selection::{EPOCH, Epoch, Selection, same, setting};
 
+use super::PlannedTrial;
+use super::forms::OneOrMore;
 use super::source::Source;
-use super::{PlannedTrial, keys};
-use published::Paper;
-use scope::Scope;
+use claim::ClaimKeys;
+use output::{FigureKeys, TableKeys, suits_a_file};
+use read_published::{Paper, PaperKeys};
+use section::Section;
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+pub(in crate::experiment) struct DeclarationKeys {
+    /// Remarks for the report.
+    notes: Option<OneOrMore<String>>,
+    paper: Option<PaperKeys>,
+    tables: Option<IndexMap<String, TableKeys>>,
+    figures: Option<IndexMap<String, FigureKeys>>,
+    claims: Option<IndexMap<String, ClaimKeys>>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Outputs {
@@ -42,9 +61,9 @@ impl Outputs {
 
     /// Reads the declarations. Each mistake is recorded in `source`, and what it spoils is left out.
     pub fn read(source: &Source, plan: &[PlannedTrial]) -> Self {
-        let root = Scope::root(source, plan);
+        let root = Section::root(source, plan);
         let section = root.table("paper");
-        section.allow::<keys::Paper>();
+        section.allow::<PaperKeys>();
         let paper = Paper { cite: section.get("cite"), tolerance: section.get("tolerance") };
         let named = |key: &str| {
             let section = root.table(key);
@@ -61,15 +80,16 @@ impl Outputs {
             let names = section.keys().into_iter().filter(is_usable);
             names.map(|name| (section.table(&name), name)).collect_vec()
         };
-        let tables = named("tables").into_iter().map(|(scope, name)| Output::table(name, &scope, &paper));
-        let figures = named("figures").into_iter().map(|(scope, name)| Output::figure(name, &scope, &paper));
+        let tables = named("tables").into_iter().map(|(section, name)| Output::table(name, &section, &paper));
+        let figures =
+            named("figures").into_iter().map(|(section, name)| Output::figure(name, &section, &paper));
         let figures = figures.collect_vec();
         Self {
             tables: tables.collect(),
             figures: if figures.is_empty() { defaults::figures(&root) } else { figures },
             claims: named("claims")
                 .into_iter()
-                .filter_map(|(scope, name)| Claim::read(name, &scope))
+                .filter_map(|(section, name)| Claim::read(name, &section))
                 .collect(),
             notes: root.list("notes").unwrap_or_default(),
             cite: paper.cite,
@@ -82,16 +102,16 @@ impl Outputs {
         Ok(Self::read(&Source::stored(experiment)?, plan))
     }
 
-    /// Replaces the declarations of a stored run with those of `source`, if they suit its trials.
-    pub fn replace(stored: &mut Map<String, Value>, source: &Source, plan: &[PlannedTrial]) -> Result<()> {
-        source.allow(&[], &keys::names::<keys::File>());
-        Self::read(source, plan);
-        source.finish()?;
-        for key in keys::names::<keys::Declarations>() {
-            stored.shift_remove(&key);
-            stored.extend(source.root.get(&key).cloned().map(|value| (key, value)));
+    /// Puts the table, figure or claim of this name first, and drops the others that lack a trial.
+    pub fn keep_finished(&mut self, name: &str, has_finished: impl Fn(usize) -> bool) {
+        let is_whole = |selection: &Selection| selection.trials.iter().all(|&index| has_finished(index));
+        for outputs in [&mut self.tables, &mut self.figures] {
+            outputs.retain(|own| {
+                own.name == name || own.specs.iter().flat_map(PanelSpec::selections).all(is_whole)
+            });
+            outputs.sort_by_key(|own| own.name != name);
         }
-        Ok(())
+        self.claims.retain(|own| own.name == name || own.selections().all(is_whole));
     }
 
     /// For each trial, whether the table, figure or claim of this name needs it.
@@ -102,16 +122,12 @@ impl Outputs {
         if !names.iter().any(|valid| *valid == name) {
             bail!("no table, figure or claim is named `{name}`; the names are {}", names.iter().join(", "));
         }
-        let views = outputs().filter(|output| output.name == name).flat_map(|output| &output.views);
+        let specs = outputs().filter(|output| output.name == name).flat_map(|output| &output.specs);
         let claims = self.claims.iter().filter(|claim| claim.name == name);
         let mut needed = vec![false; plan.len()];
-        for subset in views.flat_map(View::subsets).chain(claims.flat_map(Claim::subsets)) {
-            subset.trials.iter().for_each(|&trial| needed[trial] = true);
+        for selection in specs.flat_map(PanelSpec::selections).chain(claims.flat_map(Claim::selections)) {
+            selection.trials.iter().for_each(|&trial| needed[trial] = true);
         }
         Ok(needed)
     }
-}
-
-fn suits_a_file(name: &str) -> bool {
-    (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
 }

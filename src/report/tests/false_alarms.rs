@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::fixture::{grid, run, source};
 use crate::data::Task;
-use crate::experiment::outputs::{Measure, Outputs, Split, Subset};
+use crate::experiment::outputs::{Measure, Outputs, Selection, Split};
 use crate::ops::stream;
 use crate::report::claims::{self, Finding};
 use crate::report::comparison::{Contest, Standing};
@@ -90,7 +90,7 @@ fn alarms(results: &Results) -> [bool; 3] {
     let read = |model| {
         Reading::new(
             results,
-            &Subset::of_model(model, &results.run.trials),
+            &Selection::of_model(model, &results.run.trials),
             Measure::Score(Split::Test, None),
         )
     };

@@ -155,11 +155,11 @@ fn runs_are_ranked_together_only_when_their_data_are_the_same() {
         ["fm", "lr"].map(|model| Fixture::new(Task::Regression, grid(model, json!({}), 2), ""));
     let folder = Folder::new(&first.path("both"));
     let mut runs = [("a".to_owned(), first.results), ("b".to_owned(), second.results)];
-    let text = side_by_side::write(&runs, None, false, &folder).unwrap().terminal;
+    let text = side_by_side::write(&runs, &Default::default(), &folder).unwrap().terminal;
     assert!(text.contains("worse, p < 0.001") && !text.contains("differ,"), "{text}");
     runs[1].1.run.data_fingerprint = "other".to_owned();
-    let text = side_by_side::write(&runs, None, false, &folder).unwrap().terminal;
-    assert!(text.contains("data differ") && !text.contains("Leaderboard"), "{text}");
+    let text = side_by_side::write(&runs, &Default::default(), &folder).unwrap().terminal;
+    assert!(text.contains("rows differ") && !text.contains("Leaderboard"), "{text}");
 }
 
 #[track_caller]

@@ -30,22 +30,7 @@ pub fn grid(model: &str, grid: Value, seeds: u64) -> Vec<PlannedTrial> {
     let trial = |(swept, seed): (Vec<(String, Value)>, u64)| {
         let swept: Map<String, Value> = swept.into_iter().collect();
         let (model, kind) = (model.to_owned(), "fm".to_owned());
-        PlannedTrial {
-            fold: 0,
-            candidates: Vec::new(),
-            is_floor: false,
-            model,
-            kind,
-            seed,
-            settings: swept.clone(),
-            swept,
-            neutral: Map::new(),
-            identity: None,
-            starts: Vec::new(),
-            best_of: Vec::new(),
-            automatic: false,
-            halving: None,
-        }
+        PlannedTrial { model, kind, seed, settings: swept.clone(), swept, ..PlannedTrial::default() }
     };
     axes.multi_cartesian_product().cartesian_product(1..=seeds).map(trial).collect()
 }
@@ -241,7 +226,9 @@ pub fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>
         },
         data_fingerprint: "data".to_owned(),
         test_rows: Default::default(),
-        later_folds: Vec::new(),
+        other_datasets: Vec::new(),
+        folds: None,
+        segments: Default::default(),
         rotates_test: false,
         is_refit: false,
         inputs: Vec::new(),

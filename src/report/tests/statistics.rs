@@ -86,3 +86,10 @@ fn scaling_every_weight_leaves_row_noise_as_it_is() {
         assert_close(error(Some(&[3.0; 300])), error(None), 1e-9);
     }
 }
+
+#[test]
+fn the_test_over_folds_is_nadeau_and_bengios() {
+    // Mean 0.02 and s² = 0.00025, so t = 0.02 / √(s² (1/5 + 1/4)) = 1.8856 on 4 degrees of freedom.
+    let noise = stats::Noise::of_folds(&[0.0, 0.01, 0.02, 0.03, 0.04], 0.25).unwrap();
+    assert_close(stats::p_value(0.02, &[noise]).unwrap(), 0.13242, 1e-3);
+}

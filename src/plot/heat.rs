@@ -6,12 +6,12 @@ use plotters::style::colors::colormaps::ViridisRGB;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{BLACK, RGBColor, WHITE};
 
+use super::Scale;
 use super::canvas::{self, Canvas, LARGE, SMALL, Spot};
-use super::draw::Frame;
-use super::ruler::{Direction, Ruler};
+use super::frame::Frame;
+use super::ruler::{Direction, Ruler, widened};
 use super::{Axis, Heat, Look, Panel};
-use crate::experiment::outputs::Scale;
-use crate::report::text;
+use crate::text;
 
 const VALUE_SIZE: f64 = 9.0;
 const KEY_GAP: f64 = 10.0;
@@ -34,7 +34,7 @@ pub fn size(panel: &Panel, heat: &Heat) -> Spot {
 }
 
 fn ruler(heat: &Heat) -> Ruler {
-    let range = values(heat).minmax().into_option();
+    let range = values(heat).minmax().into_option().map(|(low, high)| widened(low, high));
     let scale = range.filter(|&(low, high)| low <= 0.0 || high < 50.0 * low).map(|_| Scale::Linear);
     Ruler::new(&Axis { range, scale, ..Axis::default() }, &[], Direction::Up, 200.0)
 }

@@ -6,6 +6,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{self, Canvas, INK, LARGE, SLANT_DEGREES, SMALL, Spot, fine, stroke};
+use super::figure::heights;
+use super::frame::Frame;
 use super::legend::Legend;
 use super::ruler::{Direction, Ruler};
 use super::{Panel, Shape, heat, traces};
@@ -15,25 +17,6 @@ const PLOT: Spot = (340.0, 230.0);
 const EDGE: f64 = 8.0;
 const TICK: f64 = 3.5;
 const TITLE: f64 = 20.0;
-
-/// Where a plot lies on the canvas.
-#[derive(Clone, Copy)]
-pub struct Frame<'a> {
-    pub corner: Spot,
-    pub size: Spot,
-    pub x: &'a Ruler,
-    pub y: &'a Ruler,
-}
-
-impl Frame<'_> {
-    pub fn spot(&self, x: f64, y: f64) -> Spot {
-        (self.corner.0 + self.x.share(x) * self.size.0, self.corner.1 + (1.0 - self.y.share(y)) * self.size.1)
-    }
-
-    pub fn far_corner(&self) -> Spot {
-        (self.corner.0 + self.size.0, self.corner.1 + self.size.1)
-    }
-}
 
 /// A panel, measured.
 struct Layout<'a> {
@@ -52,7 +35,7 @@ impl<'a> Layout<'a> {
         let spread = panel.traces.iter().filter(|trace| trace.shape != Shape::Level);
         let xs = spread.flat_map(|trace| &trace.points).map(|datum| datum.x).collect_vec();
         let x = Ruler::new(&panel.x, &xs, Direction::Across, size.0);
-        let y = Ruler::new(&panel.y, &traces::heights(panel), Direction::Up, size.1);
+        let y = Ruler::new(&panel.y, &heights(panel), Direction::Up, size.1);
 
         let width = |(_, label): &(f64, String)| canvas::width(label, SMALL);
 

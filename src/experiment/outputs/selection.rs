@@ -27,7 +27,7 @@ pub enum Epoch {
 
 /// Some trials, of which the report shows the point that is best on validation.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Subset {
+pub struct Selection {
     /// Places in the plan.
     pub trials: Vec<usize>,
     pub epoch: Epoch,
@@ -90,7 +90,7 @@ pub fn distinct(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
     values
 }
 
-impl Subset {
+impl Selection {
     pub fn of(trials: impl IntoIterator<Item = usize>) -> Self {
         Self { trials: trials.into_iter().collect(), ..Self::default() }
     }
@@ -110,7 +110,7 @@ impl Subset {
             return Err(format!("unknown model `{name}`; {}", suggestion(name, models().unique())).into());
         };
         let conditions = Condition::parse_all(&text[model.len()..])?;
-        conditions.iter().try_fold(Self::of_model(model, plan), |subset, next| next.apply(subset, plan))
+        conditions.iter().try_fold(Self::of_model(model, plan), |selection, next| next.apply(selection, plan))
     }
 
     pub fn plans<'a>(&'a self, plan: &'a [PlannedTrial]) -> impl Iterator<Item = &'a PlannedTrial> {
@@ -221,21 +221,21 @@ impl Condition {
         }
     }
 
-    pub fn apply(&self, subset: Subset, plan: &[PlannedTrial]) -> Result<Subset, Unmatched> {
+    pub fn apply(&self, selection: Selection, plan: &[PlannedTrial]) -> Result<Selection, Unmatched> {
         let key = self.key.as_str();
         let single = self.values.iter().exactly_one().ok().filter(|_| self.operator == "=");
         if key == EPOCH {
             let epoch = single.filter(|epoch| epoch.is_number() || *epoch == "last");
             let epoch = epoch.ok_or_else(|| format!("`{}`: write epoch=20 or epoch=last", self.text))?;
-            return Ok(subset.at(EPOCH, epoch, plan));
+            return Ok(selection.at(EPOCH, epoch, plan));
         }
-        if !subset.has_key(key, plan) {
-            return Err(subset.unknown_key(key, plan).into());
+        if !selection.has_key(key, plan) {
+            return Err(selection.unknown_key(key, plan).into());
         }
         let fits = |trial: &usize| setting(&plan[*trial], key).is_some_and(|value| self.admits(&value));
-        let mut narrowed = subset.with(subset.trials.iter().copied().filter(fits).collect());
+        let mut narrowed = selection.with(selection.trials.iter().copied().filter(fits).collect());
         if narrowed.trials.is_empty() {
-            return Err(subset.unknown_value(key, &self.text, plan));
+            return Err(selection.unknown_value(key, &self.text, plan));
         }
         narrowed.pinned.extend(single.map(|_| self.key.clone()));
         Ok(narrowed)

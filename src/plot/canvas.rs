@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use ttf_parser::Face;
 
 use super::{Dash, Look};
-use crate::report::text;
+use crate::text;
 
 /// plotters takes whole coordinates, so it draws at this many units to the pixel and the SVG is scaled back.
 const FINE: f64 = 10.0;

@@ -3,13 +3,16 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::Plot;
+use super::panels::Plot;
 use crate::data::Task;
-use crate::experiment::outputs::{Scale, Series};
-use crate::report::figure::{Dash, Datum, Heat, Look, Panel, Shape, Trace};
+use crate::experiment::outputs::Series;
+use crate::plot::Scale;
+use crate::plot::{Dash, Datum, Heat, Look, Panel, Shape, Trace};
+use crate::report::reading;
 use crate::report::stats::Spread;
-use crate::report::{reading, text};
 use crate::sweep::Trial;
+use crate::text;
+use crate::train::Metric;
 use crate::train::metrics::{Targets, ascending, prediction};
 
 /// An ROC curve keeps a point whenever it has moved this far.
@@ -43,15 +46,18 @@ fn add_test_curves(
     let of_trial = |trial: Option<&Trial>| {
         curve(results.test_rows(trial?.plan.fold).ok()?.targets(), &results.test_scores(trial?).ok()?)
     };
-    let trials = plot.view.series.iter().map(|series| plot.best_trial(series)).collect_vec();
+    let trials = plot.spec.series.iter().map(|series| plot.best_trial(series)).collect_vec();
     let curves: Vec<_> = trials.into_par_iter().map(of_trial).collect();
-    for (series, points) in plot.view.series.iter().zip(curves) {
+    for (series, points) in plot.spec.series.iter().zip(curves) {
         let Some(points) = points else {
             plot.note(format!("No curve for {}, which needs two classes and its test scores.", series.label));
             continue;
         };
         panel.traces.push(Trace::new(&series.label, &panel.y.title, shape, plot.look(series), points));
-        panel.legend.push((series.label.clone(), plot.look(series)));
+        let auc = plot.best_trial(series).and_then(|trial| trial.ok()?.test.get(&Metric::Auc));
+        let auc =
+            auc.filter(|_| shape == Shape::Curve).map(|auc| format!(" (AUC {auc:.4})")).unwrap_or_default();
+        panel.legend.push((format!("{}{auc}", series.label), plot.look(series)));
     }
     let data = panel.traces.iter().flat_map(|trace| &trace.points);
     if let Some((low, high)) = data.flat_map(|datum| [datum.x, datum.y.unwrap_or(0.0)]).minmax().into_option()
@@ -110,7 +116,7 @@ fn calibration_curve(targets: Targets, scores: &[f32]) -> Option<Vec<Datum>> {
 /// A triangle of field pairs for each series that has attention.
 pub fn attention(plot: &Plot) -> Vec<Panel> {
     let of_series = |series: &Series| {
-        let point = reading::choose(plot.results, &series.subset).ok()?;
+        let point = reading::choose(plot.results, &series.selection).ok()?;
         let pairs = point
             .trials
             .iter()
@@ -130,14 +136,14 @@ pub fn attention(plot: &Plot) -> Vec<Panel> {
         };
         let places = text::places(pairs.iter().map(|pair| pair.weight).reduce(f64::max)?, 2).max(3);
         let mut panel = plot.panel("", "");
-        panel.title = Some(plot.view.title.iter().chain([&series.label]).join(", "));
+        panel.title = Some(plot.spec.title.iter().chain([&series.label]).join(", "));
         panel.heat =
             Some(Heat { measure: "Mean attention".to_owned(), rows: rows.iter().map(row).collect(), places });
         panel.x.categories = columns.into_iter().cloned().collect();
         panel.y.categories = rows.into_iter().cloned().collect();
         Some(panel)
     };
-    let panels = plot.view.series.iter().filter_map(of_series).collect_vec();
+    let panels = plot.spec.series.iter().filter_map(of_series).collect_vec();
     plot.note(match panels.is_empty() {
         true => "No finished model has attention over named fields.",
         false => "The mean over validation rows and seeds.",

@@ -1,10 +1,10 @@
 //! Choosing settings: by their mean validation score over seeds and folds, and never by a test score.
 
-use anyhow::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Results, Trial};
+use super::Trial;
+use crate::experiment::on_most_data;
 use crate::train::Metric;
 
 /// One model at one point of its sweep: trials that differ in their seed and fold alone.
@@ -37,22 +37,6 @@ impl<'a> Point<'a> {
         let folds = self.trials.iter().map(|trial| trial.plan.fold).unique();
         folds.filter_map(|fold| best_trial(self.of_fold(fold), metric)).collect()
     }
-
-    /// What the model predicts with: the mean of its folds, and of an ensemble's members.
-    pub fn parts(&self, results: &'a Results) -> Result<Vec<Part<'a>>> {
-        let folds = self.best_of_folds(results.run.monitor);
-        let share = 1.0 / folds.len() as f64;
-        let mut parts = Vec::new();
-        for trial in folds {
-            if !trial.plan.is_ensemble() {
-                parts.push(Part { trial, weight: share });
-            }
-            for member in trial.record.iter().flat_map(|record| &record.members) {
-                parts.push(Part { trial: results.trial_with_id(&member.id)?, weight: share * member.weight });
-            }
-        }
-        Ok(parts)
-    }
 }
 
 /// A trial with weights of its own, and its share in a model's score.
@@ -63,11 +47,14 @@ pub struct Part<'a> {
 }
 
 /// Each model's share, the largest first, as in `0.6 deepfm + 0.4 fm`.
-pub fn formula(parts: &[Part]) -> String {
+pub fn formula(parts: &[Part], name: impl Fn(&str) -> String) -> String {
     let mut shares: IndexMap<&str, f64> = IndexMap::new();
     parts.iter().for_each(|part| *shares.entry(&part.trial.plan.model).or_default() += part.weight);
     let ranked = shares.into_iter().map(|(model, share)| (model, (100.0 * share).round() / 100.0));
-    ranked.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(model, share)| format!("{share} {model}")).join(" + ")
+    ranked
+        .sorted_by(|a, b| b.1.total_cmp(&a.1))
+        .map(|(model, share)| format!("{share} {}", name(model)))
+        .join(" + ")
 }
 
 /// Groups trials by model and swept values, in order of first appearance.
@@ -79,9 +66,12 @@ pub fn points<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<Point<'a>>
     groups.into_values().map(|trials| Point { trials }).collect()
 }
 
-/// The point of these trials with the best mean validation score; the first, in a tie.
+/// The point of these trials with the best mean validation score; the first, in a tie. A sweep over a
+/// model's data has only those with the most.
 pub fn best_point<'a>(trials: impl IntoIterator<Item = &'a Trial>, metric: Metric) -> Option<Point<'a>> {
-    lowest(points(trials), |point| point.valid(metric).map(|score| metric.cost(score)))
+    lowest(on_most_data(points(trials), |point| &point.trials[0].plan), |point| {
+        point.valid(metric).map(|score| metric.cost(score))
+    })
 }
 
 /// The trial with the best validation score; the first, in a tie.

@@ -5,24 +5,11 @@ use itertools::Itertools;
 use plotters::style::Color;
 
 use super::canvas::{Canvas, INK, Spot, stroke};
-use super::draw::Frame;
+use super::frame::Frame;
 use super::{Dash, Datum, Look, Panel, Shape, Trace};
-use crate::experiment::outputs::Scale;
 
 /// The markers on a long curve.
 const CURVE_MARKERS: f64 = 5.0;
-
-/// Every height that the vertical axis must reach.
-pub fn heights(panel: &Panel) -> Vec<f64> {
-    let reach = |datum: &Datum| {
-        let (y, deviation) = (datum.y?, datum.deviation.unwrap_or(0.0));
-        // A band wider than its value would rule a log scale out.
-        Some([if y > 0.0 && y <= deviation { y } else { y - deviation }, y + deviation])
-    };
-    let has_bars = panel.traces.iter().any(|trace| matches!(trace.shape, Shape::Bars(_)));
-    let floor = (has_bars && panel.y.scale != Some(Scale::Log)).then_some(0.0);
-    panel.traces.iter().flat_map(|trace| &trace.points).filter_map(reach).flatten().chain(floor).collect()
-}
 
 /// Bands lie beneath all lines, and the run's own markers above the published ones.
 pub fn draw(canvas: &Canvas, frame: Frame, panel: &Panel) -> Result<()> {

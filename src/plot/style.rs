@@ -1,5 +1,6 @@
-//! Colours, markers and dashes. A model keeps its colour and marker throughout a report.
+//! Colours, markers and dashes. A model keeps its colour and marker throughout.
 
+use std::collections::HashSet;
 use std::f64::consts::TAU;
 
 use itertools::Itertools;
@@ -82,6 +83,11 @@ impl Look {
         Self { dash: Some(dash), ..self }
     }
 
+    /// With another shape of marker.
+    pub fn remarked(self) -> Self {
+        Self { marker: self.marker.map(|Marker(marker)| Marker((marker + 2) % MARKERS)), ..self }
+    }
+
     pub fn without_line(self) -> Self {
         Self { dash: None, ..self }
     }
@@ -132,14 +138,34 @@ impl Marker {
     }
 }
 
+/// The looks that are not taken, with those of an unused colour first. They begin past the commonest kinds' colours.
+fn spare_looks(taken: HashSet<usize>) -> impl Iterator<Item = usize> {
+    let has_free_colour = |slot: &usize| taken.iter().all(|number| number % COLOURS.len() != *slot);
+    let fresh =
+        (0..COLOURS.len()).map(|slot| (slot + 7) % COLOURS.len()).filter(has_free_colour).collect_vec();
+    fresh.into_iter().chain((COLOURS.len()..).filter(move |number| !taken.contains(number)))
+}
+
 /// The looks of a report's models.
 pub struct Palette {
-    models: Vec<String>,
+    /// Each with the number of its look.
+    models: Vec<(String, usize)>,
 }
 
 impl Palette {
-    pub fn new<'a>(models: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { models: models.into_iter().unique().map(str::to_owned).collect() }
+    /// Each model comes with the look that it would like, and the first to ask gets it. The others get colours that
+    /// no model has, while there are some.
+    pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Option<usize>)>) -> Self {
+        let mut taken = HashSet::new();
+        let granted = models
+            .into_iter()
+            .map(|(model, wish)| (model, wish.filter(|&wish| taken.insert(wish))))
+            .collect_vec();
+        let mut spare = spare_looks(taken);
+        let settle = |(model, number): (&str, Option<usize>)| {
+            (model.to_owned(), number.or_else(|| spare.next()).unwrap_or(0))
+        };
+        Self { models: granted.into_iter().map(settle).collect() }
     }
 
     /// A look for each series of one figure, given the model of each.
@@ -147,10 +173,13 @@ impl Palette {
     /// Where just one model has several series, these take colours that no model has, while there are some.
     /// Where several do, colour tells the model, and the marker and dash tell the series.
     pub fn looks(&self, series: &[&str]) -> Vec<Look> {
-        let number = |model: &str| self.models.iter().position(|own| own == model).unwrap_or(0);
+        let number =
+            |model: &str| self.models.iter().find(|(own, _)| own == model).map_or(0, |(_, number)| *number);
+        let colours_of_models: HashSet<usize> =
+            self.models.iter().map(|(_, number)| number % COLOURS.len()).collect();
         let is_free = |slot: &usize| series.iter().all(|model| number(model) % COLOURS.len() != *slot);
-        let spare = (0..COLOURS.len()).map(|slot| (slot + self.models.len()) % COLOURS.len()).filter(is_free);
-        let mut spare = spare.chain(COLOURS.len() + self.models.len()..);
+        let spare = (0..COLOURS.len()).filter(is_free).sorted_by_key(|slot| colours_of_models.contains(slot));
+        let mut spare = spare.chain(3 * COLOURS.len()..);
         let recolours = series.iter().duplicates().count() == 1;
         let look = |(at, model): (usize, &&str)| {
             let own = Look::numbered(number(model));
@@ -173,13 +202,13 @@ mod tests {
 
     #[test]
     fn a_model_keeps_its_look_whatever_it_is_drawn_with() {
-        let palette = Palette::new(["lr", "fm", "nfm"]);
+        let palette = Palette::new([("lr", Some(0)), ("fm", None), ("nfm", Some(0))]);
         assert_eq!(palette.looks(&["nfm"])[0], palette.looks(&["lr", "fm", "fm", "nfm"])[3]);
     }
 
     #[test]
     fn twelve_series_of_one_model_differ_in_colour_and_marker() {
-        let looks = Palette::new(["lr", "fm"]).looks(&["fm"; 12]);
+        let looks = Palette::new([("lr", Some(0)), ("fm", Some(1))]).looks(&["fm"; 12]);
         assert!(looks.iter().array_combinations().all(|[a, b]| a.colour != b.colour && a.marker != b.marker));
     }
 }

@@ -7,12 +7,15 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 use plotters::coord::types::RangedCoordf64;
 
 use super::Axis;
+use super::Scale;
 use super::canvas::{self, SMALL};
-use crate::experiment::outputs::Scale;
-use crate::report::text;
+use crate::text;
 
 /// The share of the range that is left free at each end.
 const PADDING: f64 = 0.05;
+
+/// Of a vertical axis or a colour scale, as a share of its values. A difference within noise must not look large.
+const LEAST_SPAN: f64 = 0.02;
 
 /// The widest label of a category, in pixels.
 const CATEGORY_ROOM: f64 = 150.0;
@@ -67,6 +70,11 @@ impl Ruler {
         });
         let mut ruler = Self { ends: (0.0, 1.0), zero, ticks: Vec::new() };
         if let (Some(&low), Some(&high)) = (values.first(), values.last()) {
+            let (low, high) = if direction == Direction::Up && axis.range.is_none() {
+                widened(low, high)
+            } else {
+                (low, high)
+            };
             let (low, high) = (ruler.position(low), ruler.position(high));
             let is_flat = high - low <= 1e-9 * high.abs();
             let padding = match axis.range {
@@ -170,6 +178,12 @@ impl Ruler {
     }
 }
 
+/// A range of at least [`LEAST_SPAN`].
+pub fn widened(low: f64, high: f64) -> (f64, f64) {
+    let lacking = (LEAST_SPAN * low.abs().max(high.abs()) - (high - low)).max(0.0);
+    (low - lacking / 2.0, high + lacking / 2.0)
+}
+
 /// Whether values spread more evenly on a log scale. Scores get one only when they lie very far apart.
 fn suits_log(values: &[f64], positive: &[f64], direction: Direction) -> bool {
     let (low, high) = (positive[0], positive[positive.len() - 1]);
@@ -224,6 +238,12 @@ mod tests {
     fn a_grid_of_penalties_gets_a_log_axis_with_a_place_for_zero() {
         let grid = [0.0, 5e-6, 1e-5, 5e-5, 1e-4, 5e-4, 1e-3, 5e-3, 1e-2, 5e-2];
         assert_eq!(labels(&grid, &grid), ["0", "1e-5", "1e-4", "0.001", "0.01"]);
+    }
+
+    #[test]
+    fn a_tiny_difference_takes_a_small_part_of_the_axis() {
+        let ruler = Ruler::new(&Axis::default(), &[0.3100, 0.3103], Direction::Up, 240.0);
+        assert!(ruler.share(0.3103) - ruler.share(0.3100) < 0.05);
     }
 
     #[test]

@@ -1,22 +1,18 @@
-//! The one figure type: panels of traces or heat maps, drawn once as SVG and converted from that.
+//! The one figure type: panels of traces or heat maps.
 
-mod canvas;
-mod draw;
-mod export;
-mod heat;
-mod legend;
-mod ruler;
-mod style;
-mod traces;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use anyhow::Result;
+use super::Look;
 
-pub use draw::svg;
-pub use export::png_and_pdf;
-pub use style::{Dash, Look, Palette};
-
-use super::table::{Cell, Column, Table};
-use crate::experiment::outputs::Scale;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    Linear,
+    Log,
+    /// Evenly spaced values.
+    Even,
+}
 
 #[derive(Clone, Debug)]
 pub struct Figure {
@@ -132,8 +128,7 @@ impl Figure {
     /// Gives one range to panels that show the same quantities, so that the eye can compare them.
     pub fn with_shared_ranges(mut self) -> Self {
         let quantities = |panel: &Panel| (panel.x.title.clone(), panel.y.title.clone());
-        let heights: Vec<_> =
-            self.panels.iter().map(|panel| (quantities(panel), traces::heights(panel))).collect();
+        let heights: Vec<_> = self.panels.iter().map(|panel| (quantities(panel), heights(panel))).collect();
         for panel in &mut self.panels {
             let own = quantities(panel);
             panel.y.reach =
@@ -141,34 +136,16 @@ impl Figure {
         }
         self
     }
+}
 
-    /// Every point that is drawn.
-    pub fn to_csv(&self) -> Result<Vec<u8>> {
-        let mut rows = Vec::new();
-        for (number, panel) in (1..).zip(&self.panels) {
-            let mut add = |series: &str, measure: &str, published: bool, has_x: bool, datum: &Datum| {
-                let x =
-                    panel.x.categories.get(datum.x as usize).cloned().unwrap_or_else(|| datum.x.to_string());
-                let title = panel.title.clone().unwrap_or_else(|| u32::to_string(&number));
-                let origin = if published { "published" } else { "ours" };
-                let texts =
-                    [title.as_str(), series, origin, &panel.x.title, if has_x { &x } else { "" }, measure];
-                let numbers = [datum.y, datum.deviation].map(|number| Cell { number, ..Cell::default() });
-                rows.push(texts.map(Cell::text).into_iter().chain(numbers).collect());
-            };
-            for trace in panel.traces.iter().filter(|trace| trace.shape != Shape::Guide) {
-                for datum in &trace.points {
-                    add(&trace.label, &trace.measure, trace.published, trace.shape != Shape::Level, datum);
-                }
-            }
-            if let Some(heat) = &panel.heat {
-                for (label, row) in panel.y.categories.iter().zip(&heat.rows) {
-                    row.iter().for_each(|datum| add(label, &heat.measure, false, true, datum));
-                }
-            }
-        }
-        let texts = ["panel", "series", "origin", "x_name", "x", "y_name"].map(Column::text);
-        let columns = texts.into_iter().chain(["y", "sd"].map(Column::numeric)).collect();
-        Table::new(&self.name, &self.title, columns, rows).to_csv()
-    }
+/// Every height that the vertical axis must reach.
+pub(super) fn heights(panel: &Panel) -> Vec<f64> {
+    let reach = |datum: &Datum| {
+        let (y, deviation) = (datum.y?, datum.deviation.unwrap_or(0.0));
+        // A band wider than its value would rule a log scale out.
+        Some([if y > 0.0 && y <= deviation { y } else { y - deviation }, y + deviation])
+    };
+    let has_bars = panel.traces.iter().any(|trace| matches!(trace.shape, Shape::Bars(_)));
+    let floor = (has_bars && panel.y.scale != Some(Scale::Log)).then_some(0.0);
+    panel.traces.iter().flat_map(|trace| &trace.points).filter_map(reach).flatten().chain(floor).collect()
 }

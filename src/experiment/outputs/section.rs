@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::subset::{self, Subset, Unmatched};
+use super::selection::{self, Selection, Unmatched};
 use super::{Measure, setting};
 use crate::data::Task;
+use crate::experiment::PlannedTrial;
+use crate::experiment::forms::key_names;
 use crate::experiment::source::Source;
-use crate::experiment::{PlannedTrial, keys};
 
 #[derive(Clone)]
-pub struct Scope<'a> {
+pub struct Section<'a> {
     pub source: &'a Source,
     pub plan: &'a [PlannedTrial],
     path: Vec<String>,
@@ -20,7 +21,7 @@ pub struct Scope<'a> {
     parent: Option<Vec<String>>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Section<'a> {
     pub fn root(source: &'a Source, plan: &'a [PlannedTrial]) -> Self {
         Self { source, plan, path: Vec::new(), parent: None }
     }
@@ -68,7 +69,7 @@ impl<'a> Scope<'a> {
 
     /// Records every key that `T` lacks.
     pub fn allow<T: JsonSchema>(&self) {
-        self.allow_only(&keys::names::<T>());
+        self.allow_only(&key_names::<T>());
     }
 
     pub fn allow_only(&self, valid: &[String]) {
@@ -89,7 +90,7 @@ impl<'a> Scope<'a> {
 
     /// One `T` or a list of them.
     pub fn list<T: DeserializeOwned>(&self, key: &str) -> Option<Vec<T>> {
-        self.has(key).then(|| self.items(key).iter().filter_map(|(scope, key)| scope.get(key)).collect())
+        self.has(key).then(|| self.items(key).iter().filter_map(|(section, key)| section.get(key)).collect())
     }
 
     pub fn mistake(&self, key: &str, message: impl AsRef<str>) {
@@ -98,7 +99,7 @@ impl<'a> Scope<'a> {
 
     /// Records why nothing matches, unless `--set` may have removed the value: short runs must stay possible.
     pub fn unmatched(&self, key: &str, why: Unmatched) {
-        let is_set = why.key.is_some_and(|key| self.source.overrides_key(subset::underlying(&key)));
+        let is_set = why.key.is_some_and(|key| self.source.overrides_key(selection::underlying(&key)));
         // With no trials, the mistake lies in the models, and is reported there.
         if !is_set && !self.plan.is_empty() {
             self.mistake(key, why.message);
@@ -106,17 +107,17 @@ impl<'a> Scope<'a> {
     }
 
     /// The trials that the selector under `key` names.
-    pub fn subset(&self, key: &str) -> Option<Subset> {
+    pub fn selection(&self, key: &str) -> Option<Selection> {
         Some(self.select(key, &self.get::<String>(key)?))
     }
 
     /// The trials that `selector` names, with any mistake recorded at `key`.
-    pub fn select(&self, key: &str, selector: &str) -> Subset {
-        Subset::parse(selector, self.plan).map_err(|why| self.unmatched(key, why)).unwrap_or_default()
+    pub fn select(&self, key: &str, selector: &str) -> Selection {
+        Selection::parse(selector, self.plan).map_err(|why| self.unmatched(key, why)).unwrap_or_default()
     }
 
     /// The name under `key`, if it is a setting of one of these trials.
-    pub fn setting_key(&self, key: &str, among: &Subset) -> Option<String> {
+    pub fn setting_key(&self, key: &str, among: &Selection) -> Option<String> {
         let name: String = self.get(key)?;
         if among.trials.is_empty() || among.plans(self.plan).any(|trial| setting(trial, &name).is_some()) {
             return Some(name);
