@@ -52,8 +52,9 @@ fn dataset(sizes: [u32; 10], count: usize) -> Dataset {
         label_range: (0.0, 1.0),
         label_mean: 0.3,
         label_deviation: 0.46,
+        item_fields: Vec::new(),
     };
-    Dataset { schema, summary: Summary::default(), fingerprint: String::new(), train, valid, test }
+    Dataset { schema, summary: Summary::default(), fingerprint: String::new(), train, valid, test, log: None }
 }
 
 fn workloads() -> Vec<(&'static str, &'static str, Value)> {

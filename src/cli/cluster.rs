@@ -79,6 +79,7 @@ pub fn preview(
         label_range: (0.0, 0.0),
         label_deviation: 1.0,
         label_mean: 0.0,
+        item_fields: Vec::new(),
     };
     let last = Run::load(&folder.run_file()).ok();
     let (schema, data, fingerprint, mut other_datasets) = last

@@ -116,10 +116,16 @@ fn inspect(mut request: Request) -> Result<()> {
     inspection.iter().for_each(|inspection| show(&terminal::table(&inspection_table(inspection))));
     let (schema, mut table) = (&dataset.schema, summary_table(&dataset.summary));
     let ((low, high), task) = (schema.label_range, format!("{:?}", schema.task).to_lowercase());
-    table.notes.push(format!(
-        "The task is {task}: labels from {low} to {high}, with mean {:.4}.",
-        schema.label_mean
-    ));
+    table.notes.push(match &dataset.log {
+        Some(log) => format!(
+            "The task is ranking, with {} and {}.",
+            counted(log.users.len(), "user"),
+            counted(log.items.len(), "item")
+        ),
+        None => {
+            format!("The task is {task}: labels from {low} to {high}, with mean {:.4}.", schema.label_mean)
+        }
+    });
     table.notes.extend(
         schema.fields.as_ref().err().map(|cause| format!("FNN, PNN and DeepFM need fields, and {cause}.")),
     );

@@ -12,6 +12,7 @@ mod options;
 mod output;
 mod predict;
 mod progress;
+mod recommend;
 mod refit;
 mod report;
 mod requests;
@@ -45,6 +46,7 @@ enum Command {
     Report(report::ReportArguments),
     Compare(compare::CompareArguments),
     Predict(predict::PredictArguments),
+    Recommend(recommend::RecommendArguments),
     Refit(refit::RefitArguments),
     Explain(explain::ExplainArguments),
     Export(export::ExportArguments),
@@ -84,6 +86,7 @@ fn execute(registry: &Registry, command: Command) -> anyhow::Result<ExitCode> {
         Command::SlurmTask { submission, task } => return cluster::work(registry, &submission, task),
         Command::Report(arguments) => report::execute(&arguments)?,
         Command::Predict(arguments) => predict::execute(registry, &arguments)?,
+        Command::Recommend(arguments) => recommend::execute(registry, &arguments)?,
         Command::Refit(arguments) => refit::execute(registry, &arguments)?,
         Command::Explain(arguments) => explain::execute(registry, &arguments)?,
         Command::Export(arguments) => export::execute(&arguments)?,

@@ -16,7 +16,6 @@ use crate::models::Registry;
 use crate::report::terminal;
 use crate::sweep::{Access, Folder, Machine, Refit, Run};
 use crate::text::{counted, plain, short};
-use crate::train::Metric;
 
 /// Train the best model again on all rows, for the epochs that it needed
 ///
@@ -50,7 +49,14 @@ pub fn execute(registry: &Registry, arguments: &RefitArguments) -> Result<()> {
         folder.root().display()
     );
     let model = arguments.model.choose(&results, Need::Scores)?;
-    let valid = Metric::ALL.into_iter().filter_map(|metric| Some((metric, model.point.valid(metric)?)));
+    let measured = model
+        .point
+        .trials
+        .iter()
+        .find_map(|trial| trial.ok())
+        .into_iter()
+        .flat_map(|outcome| outcome.valid.keys());
+    let valid = measured.filter_map(|&metric| Some((metric, model.point.valid(metric)?)));
     let refit = Refit::of(registry, &results, &model.plan().model, &model.parts, valid.collect())?;
 
     let mut request = Request { data_dir: arguments.data_dir.clone(), ..stored_request(&results)? };

@@ -6,11 +6,12 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::fetch::known;
-use super::spec::{ColumnSpec, DataSpec, Name, Request};
+use super::spec::{ColumnSpec, DataSpec, Name, Request, Scheme};
 
 /// The most slots that a hashed column may have.
 const MOST_SLOTS: u32 = 1 << 30;
 const MOST_FOLDS: u32 = 100;
+const MOST_CANDIDATES: u32 = 10_000;
 const MOST_STATISTICS: usize = 1000;
 
 /// Each is a key's path from the file's root, and a message.
@@ -43,6 +44,7 @@ impl DataSpec {
         self.check_split(&mut found);
         self.check_reading(&mut found);
         self.check_label(&mut found);
+        self.check_ranking(columns, &mut found);
         columns.check(&mut found);
         found.0
     }
@@ -55,6 +57,7 @@ impl DataSpec {
             ("data.skip_unlabelled", self.skip_unlabelled),
             ("data.split_time", self.split_time.is_some()),
             ("data.split_group", self.split_group.is_some()),
+            ("data.split_last", self.split_last.is_some()),
             ("data.separator", self.separator.is_some()),
             ("data.header", self.header.is_some()),
             ("data.names", self.names.is_some()),
@@ -83,7 +86,7 @@ impl DataSpec {
         if let Some(name) = &self.name {
             if let Err(error) = known::find(name) {
                 found.when(true, "data.name", error.to_string());
-            } else if let Some(key) = self.table_key(columns) {
+            } else if let Some(key) = self.table_key(columns).filter(|_| !self.is_unsplit()) {
                 found.when(true, key, format!("this is for tables, and `{name}` is libFM text"));
             }
         }
@@ -92,7 +95,7 @@ impl DataSpec {
     fn check_split(&self, found: &mut Mistakes) {
         let is_share = |share: f64| share > 0.0 && share < 1.0;
         if let Some(shares) = &self.split {
-            found.when(self.path.is_none(), "data.split", "only the rows of `path` are split");
+            found.when(!self.is_unsplit(), "data.split", "only the rows of `path` are split");
             let is_whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
             found.when(
                 shares.len() != 3 || !shares.iter().copied().all(is_share) || !is_whole,
@@ -105,7 +108,7 @@ impl DataSpec {
             found.when(!carves, "data.valid_share", "this is for `train` and `test` with no `valid`");
             found.when(!is_share(share), "data.valid_share", "must lie between 0 and 1");
         }
-        let is_given = !carves && self.path.is_none();
+        let is_given = !carves && !self.is_unsplit();
         for (key, column) in [("data.split_time", &self.split_time), ("data.split_group", &self.split_group)]
         {
             found.when(is_given && column.is_some(), key, "all three splits are given, so no rows are split");
@@ -121,6 +124,54 @@ impl DataSpec {
             let message = "folds would train on the future; leave out `folds` or `split_time`";
             found.when(self.split_time.is_some(), "data.folds", message);
             found.when(self.valid_share.is_some(), "data.valid_share", "with `folds`, a fold validates");
+        }
+    }
+
+    fn check_ranking(&self, columns: &ColumnSpec, found: &mut Mistakes) {
+        if self.split_last.is_some() {
+            let key = "data.split_last";
+            found.when(
+                self.negatives.is_none(),
+                key,
+                "name the user and the item: negatives = { user = \"user\", item = \"item\" }",
+            );
+            found.when(!self.is_unsplit(), key, "only the rows of `path` are split");
+            let has_other = self.split.is_some() || self.split_time.is_some() || self.split_group.is_some();
+            found.when(has_other, key, "leave out `split`, `split_time` and `split_group`");
+        }
+        let Some(negatives) = self.negatives.as_ref().filter(|_| self.is_ranking()) else { return };
+        let is_unfit = self.sampled_candidates().is_some_and(|count| !(1..=MOST_CANDIDATES).contains(&count));
+        found.when(
+            is_unfit,
+            "data.negatives.candidates",
+            format!("must be \"all\", or from 1 to {MOST_CANDIDATES}"),
+        );
+        found.when(
+            negatives.user == negatives.item,
+            "data.negatives.item",
+            "the user and the item must be two columns",
+        );
+        let unfit = [
+            (
+                negatives.scheme != Scheme::WithinSplit,
+                "data.negatives.scheme",
+                "it samples once, before the split",
+            ),
+            (self.folds.is_some(), "data.folds", "use one split, and several seeds"),
+            (
+                !columns.statistics.is_empty(),
+                "columns.statistics",
+                "negatives are drawn afresh, so there are no fixed labels to count",
+            ),
+            (columns.group.is_some(), "columns.group", "its metrics are by user already"),
+            (
+                columns.ignore.contains(&negatives.item),
+                "columns.ignore",
+                "the item must be a feature; a model can do `without` it",
+            ),
+        ];
+        for (is_set, key, cause) in unfit {
+            found.when(is_set, key, format!("this does not suit a ranking task: {cause}"));
         }
     }
 
@@ -166,8 +217,8 @@ impl DataSpec {
             "every row of the log is a positive one, so leave out `label`, `positive` and `threshold`",
         );
         found.when(
-            negatives.scheme == super::spec::Scheme::NfmPaper
-                && (self.path.is_none() || self.split_time.is_some() || self.split_group.is_some()),
+            negatives.scheme == Scheme::NfmPaper
+                && (!self.is_unsplit() || self.split_time.is_some() || self.split_group.is_some()),
             "data.negatives.scheme",
             "`nfm_paper` splits at random after sampling, so it takes `path` and no other kind of split",
         );

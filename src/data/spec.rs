@@ -68,6 +68,8 @@ pub struct DataSpec {
     pub split_time: Option<Name>,
     /// Rows that agree in this column stay in one split.
     pub split_group: Option<Name>,
+    /// Each user's latest row by this column tests, and the one before it validates. The task is then ranking.
+    pub split_last: Option<Name>,
     /// Cross-validation. Each fold tests in turn, or validates if `test` or `split` sets the test rows aside.
     pub folds: Option<u32>,
     #[serde(skip)]
@@ -91,14 +93,37 @@ pub struct DataSpec {
     pub negatives: Option<NegativeSpec>,
 }
 
+/// The known data set that is one table, and not three splits.
+pub(super) const KNOWN_TABLE: &str = "ml-100k";
+
 impl DataSpec {
+    /// Whether held-out items are ranked among others.
+    pub fn is_ranking(&self) -> bool {
+        self.negatives
+            .as_ref()
+            .is_some_and(|negatives| self.split_last.is_some() || negatives.candidates.is_some())
+    }
+
+    /// How many sampled items a held-out one is ranked among; `None` for all.
+    pub fn sampled_candidates(&self) -> Option<u32> {
+        match self.negatives.as_ref()?.candidates? {
+            Candidates::Sampled(count) => Some(count),
+            Candidates::All(_) => None,
+        }
+    }
+
+    /// Whether its rows are yet to be split.
+    pub fn is_unsplit(&self) -> bool {
+        self.path.is_some() || self.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(KNOWN_TABLE))
+    }
+
     pub fn fold_count(&self) -> usize {
         self.folds.unwrap_or(1) as usize
     }
 
     /// Whether each fold has test rows of its own.
     pub fn rotates_test(&self) -> bool {
-        self.folds.is_some() && self.path.is_some() && self.split.is_none()
+        self.folds.is_some() && self.is_unsplit() && self.split.is_none()
     }
 }
 
@@ -156,6 +181,21 @@ pub struct NegativeSpec {
     pub item_columns: Option<Vec<Name>>,
     #[serde(default)]
     pub scheme: Scheme,
+    /// What a held-out item is ranked among: "all" items, or this many sampled ones. The task is then ranking.
+    pub candidates: Option<Candidates>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected \"all\", or a number of items to sample")]
+pub enum Candidates {
+    All(All),
+    Sampled(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum All {
+    All,
 }
 
 fn two() -> u32 {

@@ -15,6 +15,7 @@ use super::source::Source;
 use super::{PlannedTrial, vectors};
 use crate::data::{ColumnSpec, DataSpec, Dataset, Prepared, Request, Task};
 use crate::models::Registry;
+use crate::train::ranking::CUTOFFS;
 use crate::train::{Engine, Metric, TrainSettings, Weights, check_monitor, footprint};
 
 /// An experiment for repro.
@@ -61,6 +62,7 @@ impl Experiment {
         let base = std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
         let (mut trials, is_whole) = plan(&source, registry, &data.clone().unwrap_or_default(), &base);
         vectors::identify(&source, &base, &mut trials);
+        data.iter().filter(|data| data.is_ranking()).for_each(|data| check_ranking(&source, data, &trials));
         // Outputs that name a model with a mistake in it would only repeat that mistake.
         let outputs = if is_whole { Outputs::read(&source, &trials) } else { Outputs::default() };
         source.finish()?;
@@ -96,6 +98,7 @@ impl Experiment {
             self.trials
                 .iter()
                 .find(|trial| !trial.automatic && trial.is_trained())
+                .or(self.trials.iter().find(|trial| trial.is_built() && self.request.data.is_ranking()))
                 .map_or(Metric::loss(task), |trial| trial.monitor(task))
         };
         self.source.typed(&["train", "monitor"]).unwrap_or_else(first)
@@ -127,6 +130,14 @@ impl Experiment {
                     error.to_string(),
                 );
             }
+        }
+        let cutoff = self.monitor(task).cutoff().filter(|cutoff| !CUTOFFS.contains(cutoff));
+        for trial in trials().filter(|trial| cutoff.is_some() && trial.monitor(task).cutoff() != cutoff) {
+            let message = format!(
+                "models are ranked by {}, so each must monitor a metric at that K",
+                self.monitor(task).title()
+            );
+            self.source.mistake(&["models", &trial.model], message);
         }
         let mut refused = None;
         for trial in trials() {
@@ -193,6 +204,25 @@ impl Experiment {
             }
         }
         Ok(())
+    }
+}
+
+/// Outside predictions cover sampled candidates at most, and only their ranks are kept.
+fn check_ranking(source: &Source, data: &DataSpec, trials: &[PlannedTrial]) {
+    for trial in trials {
+        let path = ["models", &trial.model];
+        if trial.predictions().is_some() && data.sampled_candidates().is_none() {
+            source.mistake(
+                &path,
+                "a file can't score every item for every user; set data.negatives.candidates to a number",
+            );
+        }
+        if trial.candidates.iter().any(|&member| trials[member].predictions().is_some()) {
+            source.mistake(
+                &path,
+                "in a ranking task, an ensemble can't have a model that was trained elsewhere",
+            );
+        }
     }
 }
 

@@ -11,8 +11,8 @@ use super::source::{Source, suggestion};
 use super::trial::{DATA_KEYS, INHERITED};
 use super::{PlannedTrial, ensemble, outside, repeat, train_shares};
 use crate::data::DataSpec;
-use crate::models::{Registered, Registry, Settings};
-use crate::train::TrainSettings;
+use crate::models::{POPULARITY_KIND, Registered, Registry, Settings};
+use crate::train::{Metric, TrainSettings};
 
 const MOST_TRIALS: u128 = 100_000;
 
@@ -60,6 +60,9 @@ pub fn plan(source: &Source, registry: &Registry, data: &DataSpec, base: &Path) 
         trials.extend(automatic_starts(registry, &own, &names).into_iter().chain(own));
     }
     link(source, &mut trials, &names);
+    if data.is_ranking() {
+        complete_ranking(registry, &mut trials, &names);
+    }
     let shares = train_shares(&trials);
     for trial in &mut trials {
         trial.dataset =
@@ -72,6 +75,36 @@ pub fn plan(source: &Source, registry: &Registry, data: &DataSpec, base: &Path) 
         blends.into_iter().flatten().cartesian_product(0..if data.rotates_test() { folds } else { 1 });
     trials.extend(tested.map(|(blend, fold)| PlannedTrial { fold, dataset: fold, ..blend }));
     (trials, is_whole)
+}
+
+/// Gives each trial a ranking's metric to monitor, and adds the popularity baseline unless the file has it.
+fn complete_ranking(registry: &Registry, trials: &mut Vec<PlannedTrial>, names: &[&String]) {
+    for monitor in
+        trials.iter_mut().filter_map(|trial| trial.settings.get_mut("monitor")).filter(|own| own.is_null())
+    {
+        *monitor = Metric::RANKING.key().into();
+    }
+    let mut monitors =
+        trials.iter().filter(|trial| !trial.automatic).filter_map(|trial| trial.settings.get("monitor"));
+    let given = Settings::from_iter([(
+        "monitor".into(),
+        monitors.next().cloned().unwrap_or(Metric::RANKING.key().into()),
+    )]);
+    let baseline = || {
+        let kind = registry.get(POPULARITY_KIND).ok()?;
+        Some(PlannedTrial {
+            model: unused_name(POPULARITY_KIND.into(), names),
+            kind: POPULARITY_KIND.into(),
+            identity: identity(kind),
+            seed: 1,
+            settings: resolve(kind, &given).ok()?,
+            neutral: neutral_values(kind),
+            is_floor: kind.is_floor,
+            ..PlannedTrial::default()
+        })
+    };
+    let is_there = trials.iter().any(|trial| trial.kind == POPULARITY_KIND);
+    trials.extend(baseline().filter(|_| !is_there));
 }
 
 fn trials_of(source: &Source, entry: &Entry, folds: usize) -> Vec<PlannedTrial> {
@@ -129,7 +162,10 @@ fn inherited(settings: &Settings) -> Settings {
 }
 
 fn start_name(model: &str, taken: &[&String]) -> String {
-    let mut name = format!("{model}_fm_start");
+    unused_name(format!("{model}_fm_start"), taken)
+}
+
+fn unused_name(mut name: String, taken: &[&String]) -> String {
     while taken.contains(&&name) {
         name.push('_');
     }

@@ -17,13 +17,14 @@ pub const PREDICTIONS: &str = "predictions";
 
 /// What an automatic FM start takes from the model that it is for. The rest are the `standard` protocol's
 /// defaults, since a rate or a penalty that suits that model seldom suits FM.
-pub const INHERITED: [&str; 12] = [
+pub const INHERITED: [&str; 13] = [
     "embedding_size",
     "batch_size",
     "epochs",
     "patience",
     "validate_every",
     "monitor",
+    "objective",
     "bias_at_mean",
     "scale_labels",
     "use_statistics",

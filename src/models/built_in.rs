@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::registry::Registry;
 use super::{
     afm, autoint, column_mean, constant, dcn, dcnv2, deep_crossing, deepfm, dnn, ffm, fibinet, finalmlp, fm,
-    fmfm, fnn, fwfm, hofm, lookup, lr, masknet, nfm, pnn, wide_deep, xdeepfm,
+    fmfm, fnn, fwfm, hofm, lookup, lr, masknet, nfm, pnn, popularity, wide_deep, xdeepfm,
 };
 
 impl Default for Registry {
@@ -35,6 +35,7 @@ impl Default for Registry {
             .with_built_in::<finalmlp::FinalMlp>()
             .with_built_in::<constant::Constant>()
             .with_built_in::<column_mean::ColumnMean>()
+            .with_built_in::<popularity::Popularity>()
     }
 }
 

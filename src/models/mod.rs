@@ -26,6 +26,7 @@ mod lr;
 mod masknet;
 mod nfm;
 mod pnn;
+mod popularity;
 mod prelude;
 mod registry;
 mod wide_deep;
@@ -40,6 +41,7 @@ pub use {
     builder::{DenseInit, Initialisation},
     built_in::built_in,
     lr::LINEAR_KIND,
+    popularity::POPULARITY_KIND,
     registry::{Registered, Settings, to_settings},
 };
 

@@ -171,7 +171,7 @@ pub struct Graph {
 
 impl Graph {
     pub(super) fn new(nodes: Vec<Node>, output: usize) -> Self {
-        let schedules = [false, true].map(|is_fused| schedule(&nodes, output, is_fused));
+        let schedules = [false, true].map(|is_fused| schedule(&nodes, &[output], &[], is_fused));
         Self { nodes, output, schedules }
     }
 
@@ -191,12 +191,13 @@ impl Graph {
     }
 }
 
-fn schedule(nodes: &[Node], output: usize, is_fused: bool) -> Vec<Step> {
+/// The steps from the nodes that are `given` to the `outputs`.
+pub(super) fn schedule(nodes: &[Node], outputs: &[usize], given: &[usize], is_fused: bool) -> Vec<Step> {
     let mut is_needed = vec![false; nodes.len()];
-    is_needed[output] = true;
+    outputs.iter().for_each(|&output| is_needed[output] = true);
     let mut steps = Vec::new();
-    for node in (0..=output).rev() {
-        if is_needed[node] {
+    for node in (0..nodes.len()).rev() {
+        if is_needed[node] && !given.contains(&node) {
             // Going backwards, a node's first use is its last.
             let inputs = nodes[node].needs(is_fused).iter().copied();
             let spent = inputs.filter(|&input| !std::mem::replace(&mut is_needed[input], true)).collect();

@@ -13,6 +13,8 @@ pub enum Loss {
     Squared { unit: f32 },
     /// Log loss, with the score as a logit.
     Logistic,
+    /// Rows come in groups of this size: a positive s₀, and its negatives. Each negative adds ln(1 + exp(s − s₀)).
+    Pairwise { group: usize },
 }
 
 /// How the rows' weighted losses become one.
@@ -28,6 +30,10 @@ pub(super) fn total(scores: &Tensor, padded: &Padded, (loss, reduction): (Loss, 
     let each = match loss {
         Loss::Squared { unit } => (scores - &padded.labels / f64::from(unit)).square() * 0.5,
         Loss::Logistic => scores.softplus() - scores * &padded.labels,
+        Loss::Pairwise { group } => {
+            let groups = scores.reshape([scores.size()[0], -1, group as i64]);
+            (&groups - groups.narrow(2, 0, 1)).softplus().view_as(scores) * (1.0 - &padded.labels)
+        }
     };
     let mut weights = padded.weights.shallow_clone();
     if reduction == Reduction::Mean {
@@ -44,13 +50,25 @@ pub(super) fn gradient(scores: &[f32], batch: &Batch, (loss, reduction): (Loss, 
         Reduction::Mean => 1.0 / batch.weights.iter().sum::<f32>().max(f32::MIN_POSITIVE),
     };
     let mut gradient = Buffer::zeros(batch.labels.len());
-    vectorized!(|simd| spans!(simd, gradient.len(), |span| {
-        let (score, label) = (span.load(scores), span.load(&batch.labels));
-        let error = match loss {
-            Loss::Squared { unit } => score - label / unit,
-            Loss::Logistic => score.sigmoid() - label,
-        };
-        span.store(&mut gradient, error * (span.load(&batch.weights) * share));
-    }));
+
+    match loss {
+        Loss::Squared { .. } | Loss::Logistic => vectorized!(|simd| spans!(simd, gradient.len(), |span| {
+            let (score, label) = (span.load(scores), span.load(&batch.labels));
+            let error = if let Loss::Squared { unit } = loss {
+                score - label / unit
+            } else {
+                score.sigmoid() - label
+            };
+            span.store(&mut gradient, error * (span.load(&batch.weights) * share));
+        })),
+        Loss::Pairwise { group } => {
+            for first in (0..scores.len()).step_by(group) {
+                for row in first + 1..first + group {
+                    gradient[row] = batch.weights[row] * share / (1.0 + (scores[first] - scores[row]).exp());
+                    gradient[first] -= gradient[row];
+                }
+            }
+        }
+    }
     gradient
 }

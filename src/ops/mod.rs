@@ -11,6 +11,7 @@ pub(crate) mod simd;
 mod batch;
 mod cost;
 mod cpu;
+mod degree;
 mod dropout;
 mod engine;
 pub(crate) mod floats;
@@ -24,7 +25,7 @@ pub mod system;
 mod torch;
 mod value;
 
-pub(crate) use cpu::PREFETCH_ABOVE;
+pub(crate) use cpu::{Factored, ItemHalves, PREFETCH_ABOVE};
 pub use graph::{Activation, AttentionNetwork, Norm, Shift, Side};
 pub use pass::Pass;
 pub use store::{Group, Init, Parameter, Rate, Role};

@@ -161,6 +161,25 @@ impl Store {
         }
     }
 
+    /// A copy of one trial's part, on the CPU.
+    pub fn of_trial(&self, trial: usize) -> Self {
+        let own = |all: &Floats| {
+            let mut own = Floats::zeros(&[&[1], &all.shape()[1..]].concat(), Device::Cpu);
+            own.assign(&all.trial(trial));
+            own
+        };
+        Self {
+            declarations: self.declarations.clone(),
+            device: Device::Cpu,
+            values: self.values.iter().map(own).collect(),
+            rates: self.rates.iter().map(|rates| Rates::new(vec![rates.each[trial]], Device::Cpu)).collect(),
+            mask_keys: (
+                vec![self.mask_keys.0[trial]],
+                self.mask_keys.1.narrow(0, trial as i64, 1).to(Device::Cpu),
+            ),
+        }
+    }
+
     pub fn trials(&self) -> usize {
         self.mask_keys.0.len()
     }

@@ -29,7 +29,7 @@ pub fn set_threads(threads: usize) {
 }
 
 /// Runs `work` on each block, spread over the allowed cores.
-pub(super) fn for_each_block<T: Send>(blocks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+pub(crate) fn for_each_block<T: Send>(blocks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
     let threads = THREADS.load(Ordering::Relaxed).min(blocks.size_hint().0);
     if threads <= 1 {
         return blocks.for_each(work);

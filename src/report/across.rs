@@ -36,7 +36,11 @@ impl<'a> Across<'a> {
         let usual = [Split::Valid, Split::Test].map(|split| Measure::Score(split, None));
         let asked = if self.measures.is_empty() { &usual } else { self.measures };
         let own = asked.iter().map(|measure| measure.or(results.run.monitor));
-        own.filter(|measure| measure.applies_to(results.run.schema.task)).unique().collect()
+        own.filter(|measure| {
+            measure.applies_to(Some(results.run.schema.task), results.run.schema.is_ranking())
+        })
+        .unique()
+        .collect()
     }
 
     /// For each model, unless the run lacks it or the measure.

@@ -131,7 +131,14 @@ impl Contest {
         let too_few = noises.iter().find_map(|noise| noise.too_few.clone());
         let mut notes = Vec::from_iter(too_few.iter().map(|count| format!("The held-out rows are {count}.")));
         let has_folds = noises.iter().any(|noise| noise.has_folds);
-        let method = if has_folds { "folds" } else { "seeds and rows (paired bootstrap, or DeLong for AUC)" };
+        let has_users = readings.iter().any(|reading| reading.results.run.schema.is_ranking());
+        let method = if has_folds {
+            "folds"
+        } else if has_users {
+            "seeds and users (paired)"
+        } else {
+            "seeds and rows (paired bootstrap, or DeLong for AUC)"
+        };
         let is_tested = too_few.is_none() && noises.iter().any(|noise| noise.has_rows);
         let on_ties =
             is_tested.then(|| format!("A tie is within the noise of {method}: Holm-corrected p ≥ {ALPHA}."));

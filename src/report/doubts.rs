@@ -10,7 +10,7 @@ use crate::train::{Metric, Scores};
 
 /// A line for each model that, at its best settings, is no better than its start or worse than a constant.
 pub fn doubts(results: &Results) -> Vec<String> {
-    let constant = constant_scores(results);
+    let constant = if results.run.schema.is_ranking() { Scores::new() } else { constant_scores(results) };
     let mut lines = Vec::new();
     for point in ranking(&results.trials, results.run.monitor) {
         let model = &point.trials[0].plan.model;

@@ -31,6 +31,7 @@ pub fn influences(
             let rate = on_mean(targets, |row| f64::from(targets.labels[row])).0;
             scaled(on_mean(targets, loss).1, 1.0 / (rate * rate.ln() + (1.0 - rate) * (1.0 - rate).ln()))
         }
+        Metric::Top(..) => return None,
         Metric::Auc => on_auc(targets, scores, targets.positive_label()?),
         Metric::Gauc => on_grouped_auc(targets, scores, targets.positive_label()?, targets.groups?),
     })

@@ -10,7 +10,7 @@ use crate::data::Task;
 use crate::experiment::outputs::{Measure, Selection, Split};
 use crate::sweep::{Results, Trial, choice};
 use crate::text;
-use crate::train::Metric;
+use crate::train::{ListMetric, Metric};
 
 /// One model of one run.
 pub struct Entry<'a> {
@@ -81,6 +81,18 @@ impl<'a> Ranking<'a> {
             [Split::Valid, Split::Test].map(|split| Measure::Score(split, Some(self.monitor)));
         let is_binary = runs().any(|run| run.schema.task == Task::Binary);
         let usual = [if is_binary { Metric::Logloss } else { Metric::Rmse }, Metric::Auc, Metric::Gauc];
+        let usual = match self.monitor.cutoff() {
+            // With one held-out item for each user, recall is the hit rate.
+            Some(cutoff) => {
+                let has_one_item = runs().all(|run| {
+                    run.experiment.get("data").is_some_and(|data| data.get("split_last").is_some())
+                });
+                let shown =
+                    ListMetric::ALL.into_iter().filter(|&own| own != ListMetric::Recall || !has_one_item);
+                shown.map(|own| Metric::Top(own, cutoff)).collect()
+            }
+            None => usual.to_vec(),
+        };
         let others = usual.into_iter().filter(|&metric| metric != self.monitor);
         let others = others.map(|metric| Measure::Score(Split::Test, Some(metric))).collect_vec();
 

@@ -18,7 +18,13 @@ pub fn abridged(checksum: &str) -> String {
 }
 
 pub fn task(run: &Run) -> &'static str {
-    if run.schema.task == Task::Binary { "binary" } else { "regression" }
+    if run.schema.is_ranking() {
+        "ranking"
+    } else if run.schema.task == Task::Binary {
+        "binary"
+    } else {
+        "regression"
+    }
 }
 
 /// Each column's kind and size, and the shares of its held-out values that training has seldom or never.
@@ -62,13 +68,16 @@ pub fn data(run: &Run) -> Table {
 }
 
 fn split_rule(spec: &DataSpec) -> String {
+    if let Some(time) = &spec.split_last {
+        return format!("Each user's last row by `{time}` tests, and the one before it validates.");
+    }
     let seed = spec.split_seed.unwrap_or(0);
     let method = match (&spec.split_time, &spec.split_group) {
         (Some(time), _) => format!("by `{time}`, with the latest rows held out"),
         (_, Some(group)) => format!("at random by `{group}`, whose rows stay together (seed {seed})"),
         _ => format!("at random (seed {seed})"),
     };
-    let is_given = spec.path.is_none();
+    let is_given = !spec.is_unsplit();
     match spec.folds {
         Some(folds) if spec.rotates_test() => {
             format!("The rows were split into {folds} folds {method}, and each tests in turn.")
@@ -89,6 +98,12 @@ fn split_rule(spec: &DataSpec) -> String {
 fn label_rule(run: &Run, spec: &DataSpec) -> String {
     let label = spec.label.as_ref().map_or("The label".to_owned(), |name| format!("The label `{name}`"));
     match (&spec.negatives, spec.threshold, &run.data.positive) {
+        (Some(negatives), ..) if spec.is_ranking() => format!(
+            "Each row is a positive, and trains against {} in each epoch. A held-out `{}` is ranked among {} that its user has not had.",
+            text::counted(negatives.count as usize, "fresh negative"),
+            negatives.item,
+            spec.sampled_candidates().map_or("all".to_owned(), |count| format!("{count} sampled ones"))
+        ),
         (Some(negatives), ..) => {
             format!(
                 "Each row is a positive, and has {} with another `{}`.",

@@ -6,16 +6,16 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::influence::influences;
 use super::stats::Spread;
 use super::tested::{self, Tested};
 use crate::data::Task;
-use crate::experiment::PlannedTrial;
+
 use crate::experiment::outputs::{Epoch, Measure, PanelSpec, Selection, Split};
 use crate::sweep::choice::{self, Point};
 use crate::sweep::{Record, Results, Run, Segment, Trial};
 use crate::text;
-use crate::train::{CurvePoint, Outcome, Status};
+use crate::train::ranking::{by_user, mean_over_users};
+use crate::train::{CurvePoint, Metric, Outcome, Status};
 
 /// A measure of one model at one point of its sweep, over its seeds.
 pub struct Reading<'a> {
@@ -114,18 +114,13 @@ impl<'a> Reading<'a> {
         let values: Vec<(usize, f64)> =
             match is_recomputed.then(|| tested::of(results, &point, segment)).flatten() {
                 Some(each) => {
-                    let value = |own: &Tested| {
-                        Some((
-                            own.fold,
-                            *own.rows.targets().evaluate(&own.scores, own.clip).get(&measure.metric()?)?,
-                        ))
-                    };
+                    let value = |own: &Tested| Some((own.fold, own.value(measure.metric()?)?));
                     each.iter().filter_map(value).collect()
                 }
                 None if segment.is_some() => Vec::new(),
                 None => {
                     let value = |(trial, record): (&&Trial, _)| {
-                        Ok((trial.plan.fold, value(results, &trial.plan, record, measure, selection.epoch)?))
+                        Ok((trial.plan.fold, value(results, trial, record, measure, selection.epoch)?))
                     };
                     finished.map(value).collect::<Result<_, Missing>>()?
                 }
@@ -199,6 +194,10 @@ impl<'a> Reading<'a> {
 
     /// How many rows a test of the measure rests on, and what they are: those of the rarer class, if there are two.
     pub fn support(&self) -> Option<(usize, &'static str)> {
+        if self.results.run.schema.is_ranking() {
+            let tested = tested::of(self.results, &self.point, self.segment)?;
+            return Some((tested.first()?.by_user(self.measure.metric()?)?.len(), "user"));
+        }
         let (size, rows) = (self.sample_size()?, self.results.test_rows_in(0, self.segment).ok()?);
         let targets = rows.targets();
         let counted = (0..targets.labels.len()).filter(|&row| targets.weight(row) > 0.0);
@@ -220,7 +219,7 @@ impl<'a> Reading<'a> {
             let of_seed = |own: &Tested| {
                 // The folds' test rows follow each other.
                 let first: usize = results.run.datasets().take(own.fold).map(|fold| fold.rows[2]).sum();
-                Some((first, influences(metric, own.rows.targets(), &own.scores, own.clip)?))
+                Some((first, own.influences(metric)?))
             };
             let tested = tested::of(results, &self.point, self.segment)?;
             let each: Vec<(usize, Vec<f64>)> = tested.par_iter().map(of_seed).collect::<Option<_>>()?;
@@ -263,11 +262,12 @@ pub fn places(measure: Measure, value: f64) -> usize {
 
 fn value(
     results: &Results,
-    plan: &PlannedTrial,
+    trial: &Trial,
     record: &Record,
     measure: Measure,
     epoch: Epoch,
 ) -> Result<f64, Missing> {
+    let plan = &trial.plan;
     if !plan.is_built()
         && (measure.split() == Some(Split::Train)
             || (plan.predictions().is_some() && measure.split().is_none()))
@@ -280,9 +280,21 @@ fn value(
         (Epoch::At(epoch), _) => at(epoch),
         (Epoch::Last, _) => outcome.curve.last(),
         (Epoch::Best, Measure::Score(Split::Train, _)) => at(outcome.best_epoch),
-        (Epoch::Best, _) => return at_best(results, record, measure).ok_or(Missing::NoSuchMetric),
+        (Epoch::Best, _) => {
+            return at_best(results, record, measure)
+                .or_else(|| at_other_cutoff(results, trial, measure))
+                .ok_or(Missing::NoSuchMetric);
+        }
     };
     on_curve(point.ok_or(Missing::NotReached)?, measure).ok_or(Missing::NoSuchMetric)
+}
+
+/// A ranking's metric at a K that the record lacks.
+fn at_other_cutoff(results: &Results, trial: &Trial, measure: Measure) -> Option<f64> {
+    let Measure::Score(split, Some(Metric::Top(metric, cutoff))) = measure else { return None };
+    let placings =
+        results.placings(trial, split as usize).ok().filter(|_| results.run.schema.is_ranking())?;
+    mean_over_users(&by_user(&placings, metric, cutoff))
 }
 
 fn at_best(results: &Results, record: &Record, measure: Measure) -> Option<f64> {

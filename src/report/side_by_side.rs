@@ -48,7 +48,9 @@ fn compare(runs: &[(String, Results)], options: &Options) -> Result<Page> {
         })
     };
     for measure in options.measures {
-        let applies = runs.iter().any(|(_, results)| measure.applies_to(results.run.schema.task));
+        let applies = runs.iter().any(|(_, results)| {
+            measure.applies_to(Some(results.run.schema.task), results.run.schema.is_ranking())
+        });
         ensure!(applies, "--measures: none of these runs has a {}", measure.title());
     }
     let across = Across {

@@ -42,7 +42,13 @@ pub fn table(results: &Results) -> Table {
     let keys = results.trials.iter().flat_map(|trial| trial.plan.swept.keys()).unique().collect_vec();
     let measured =
         results.trials.iter().filter_map(outcome).flat_map(|o| o.valid.keys().chain(o.test.keys()));
-    let metrics: Vec<Metric> = measured.copied().chain([results.run.monitor]).unique().sorted().collect();
+    let metrics: Vec<Metric> = measured
+        .copied()
+        .filter(|metric| metric.cutoff() == results.run.monitor.cutoff())
+        .chain([results.run.monitor])
+        .unique()
+        .sorted()
+        .collect();
 
     let mut columns =
         vec![Column::text("model"), Column::text("kind"), Column::text("seed"), Column::text("status")];

@@ -5,11 +5,12 @@ use itertools::Itertools;
 
 use super::record::{HeldOutScores, store_record};
 use super::{Folder, Record, Run};
-use crate::data::{Columns, Holdout, Prepared, Segments, SplitRows, segment_column};
+use crate::data::{Columns, Dataset, Holdout, Prepared, Segments, SplitRows, segment_column};
 use crate::experiment::Experiment;
 use crate::files::{self, Checksum};
 use crate::train::metrics::Targets;
-use crate::train::{Outcome, Status};
+use crate::train::ranking::{self, Queries};
+use crate::train::{Judged, Metric, Outcome, Scores, Status};
 
 #[derive(Default)]
 pub struct Attachments {
@@ -22,6 +23,18 @@ pub struct Attachments {
 /// Of the file that has each test row's segment.
 pub(super) fn segment_extension(segments: &str) -> String {
     format!("segments-{}", &blake3::hash(segments.as_bytes()).to_hex()[..8])
+}
+
+fn judge(data: &Dataset, split: usize, scores: Vec<f32>, monitor: Metric) -> Result<(Judged, Scores)> {
+    let Some(log) = &data.log else {
+        let metrics = Targets::of(data.split(split), data.schema.task).evaluate(&scores, None);
+        return Ok((Judged::Scores(scores), metrics));
+    };
+    let placings = Queries::new(data, log, split)
+        .rank_given(&scores)
+        .context("the predictions are for other candidates")?;
+    let metrics = ranking::evaluate(&placings, monitor);
+    Ok((Judged::Placings(placings), metrics))
 }
 
 impl Attachments {
@@ -66,17 +79,16 @@ impl Attachments {
         for (index, [valid, test]) in self.predictions {
             let plan = &run.trials[index];
             let dataset = &data[plan.dataset].dataset;
-            let outcome = Outcome {
-                valid: Targets::of(&dataset.valid, dataset.schema.task).evaluate(&valid, None),
-                test: Targets::of(&dataset.test, dataset.schema.task).evaluate(&test, None),
-                ..Outcome::untrained(Status::Ok)
-            };
+            let (valid, valid_metrics) = judge(dataset, 1, valid, run.monitor)?;
+            let (test, test_metrics) = judge(dataset, 2, test, run.monitor)?;
+            let outcome =
+                Outcome { valid: valid_metrics, test: test_metrics, ..Outcome::untrained(Status::Ok) };
             let record = Record {
                 id: run.trial_id(plan, None),
                 data: Some(dataset.fingerprint.clone()),
                 ..Record::unstored(outcome)
             };
-            store_record(folder, record, HeldOutScores { valid: Some(&valid), test: Some(&test) })?;
+            store_record(folder, record, HeldOutScores::of(&[valid, test]))?;
         }
         for (key, Segments { names, of_rows }) in self.segments {
             let extension = segment_extension(&key);

@@ -35,7 +35,7 @@ impl Ledger<'_> {
                 let seeds = point.of_fold(fold).collect_vec();
                 let share = weight / (seeds.len() * folds.len()) as f64;
                 for trial in seeds {
-                    let scores = self.folder.test_scores(run, &trial.plan, record_of(trial))?;
+                    let scores = self.folder.held_out(run, &trial.plan, record_of(trial), 2)?;
                     add_scores(&mut test_scores, &scores, share, run.clip(&trial.plan));
                     members.push((trial, share));
                 }
@@ -44,22 +44,38 @@ impl Ledger<'_> {
                 *valid.entry(metric).or_default() += value / folds.len() as f64;
             }
         }
+        let test = self.evaluate(&data[own_fold].dataset.test, &test_scores);
+        let record = self.ensemble_record(place, id, &members, [valid, test]);
+        store_record(
+            self.folder,
+            record,
+            HeldOutScores { valid: None, test: Some(bytemuck::cast_slice(&test_scores)) },
+        )
+    }
+
+    /// The metrics are of the validation and the test rows.
+    pub(super) fn ensemble_record(
+        &self,
+        place: usize,
+        id: &str,
+        members: &[(&Trial, f64)],
+        [valid, test]: [Scores; 2],
+    ) -> Record {
         let outcomes = || members.iter().map(|(trial, _)| &record_of(trial).outcome);
         let outcome = Outcome {
             valid,
-            test: self.evaluate(&data[own_fold].dataset.test, &test_scores),
+            test,
             parameters: outcomes().map(|outcome| outcome.parameters).sum(),
             train_seconds: outcomes().map(|outcome| outcome.train_seconds).sum(),
             ..Outcome::untrained(Status::Ok)
         };
         let member = |&(trial, weight): &(&Trial, f64)| Member { id: record_of(trial).id.clone(), weight };
-        let record = Record {
+        Record {
             id: id.to_owned(),
-            data: Some(run.dataset(own_fold).fingerprint.to_owned()),
+            data: Some(self.run.dataset(self.run.trials[place].fold).fingerprint.to_owned()),
             members: members.iter().map(member).collect(),
             ..Record::unstored(outcome)
-        };
-        store_record(self.folder, record, HeldOutScores { valid: None, test: Some(&test_scores) })
+        }
     }
 
     fn choose(&self, candidates: &[Point], data: &[Prepared]) -> Result<Vec<f64>> {
@@ -81,7 +97,7 @@ impl Ledger<'_> {
         let seeds = point.of_fold(fold).collect_vec();
         let mut mean = Vec::new();
         for trial in &seeds {
-            let scores = self.folder.valid_scores(self.run, &trial.plan, record_of(trial))?;
+            let scores = self.folder.held_out(self.run, &trial.plan, record_of(trial), 1)?;
             add_scores(&mut mean, &scores, 1.0 / seeds.len() as f64, self.run.clip(&trial.plan));
         }
         Ok(mean)

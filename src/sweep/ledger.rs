@@ -285,9 +285,9 @@ impl<'a> Ledger<'a> {
         let has_scores = self.keeps_all_scores() || self.folder.trial_file(id, TEST_SCORES).exists();
         if self.can_retrain && record.outcome.status == Status::Ok && has_scores {
             let plan = &self.run.trials[place];
-            self.folder.test_scores(self.run, plan, &record)?;
+            self.folder.held_out::<u8>(self.run, plan, &record, 2)?;
             if record.valid_scores.is_some() {
-                self.folder.valid_scores(self.run, plan, &record)?;
+                self.folder.held_out::<u8>(self.run, plan, &record, 1)?;
             }
         }
         Ok(Some(record))
@@ -295,6 +295,6 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn keeps_all_scores(&self) -> bool {
         let [_, valid, test] = self.run.data.rows;
-        self.trials.len() * (valid + test) * size_of::<f32>() <= SCORE_BYTES
+        self.trials.len() * (valid + test) * self.run.bytes_per_row() <= SCORE_BYTES
     }
 }

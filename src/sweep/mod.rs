@@ -11,6 +11,7 @@ mod machine;
 mod messages;
 mod ownership;
 mod process;
+mod ranked_ensemble;
 mod record;
 mod refit;
 mod results;

@@ -8,7 +8,7 @@ use super::{Folder, Run};
 use crate::data::{Array, Schema};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Checksum, Versioned};
-use crate::train::{Outcome, Status, Weights};
+use crate::train::{Judged, Outcome, Status, Weights};
 
 pub const TEST_SCORES: &str = "scores";
 pub const VALID_SCORES: &str = "valid-scores";
@@ -99,12 +99,18 @@ impl Folder {
         Ok(array)
     }
 
-    pub(super) fn test_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
-        self.array(&record.id, TEST_SCORES, run.dataset(plan.dataset).rows[2], record.scores.as_ref())
-    }
-
-    pub(super) fn valid_scores(&self, run: &Run, plan: &PlannedTrial, record: &Record) -> Result<Array<f32>> {
-        self.array(&record.id, VALID_SCORES, run.dataset(plan.dataset).rows[1], record.valid_scores.as_ref())
+    /// A trial's `f32` scores for the validation (1) or test (2) rows; in a ranking task, its placings.
+    pub(super) fn held_out<T: Pod>(
+        &self,
+        run: &Run,
+        plan: &PlannedTrial,
+        record: &Record,
+        split: usize,
+    ) -> Result<Array<T>> {
+        let (extension, checksum) =
+            if split == 1 { (VALID_SCORES, &record.valid_scores) } else { (TEST_SCORES, &record.scores) };
+        let bytes = run.dataset(plan.dataset).rows[split] * run.bytes_per_row();
+        self.array(&record.id, extension, bytes / size_of::<T>(), checksum.as_ref())
     }
 
     /// The weights of the trial with the id `start`, or else the user's vectors that the plan names.
@@ -122,14 +128,19 @@ impl Folder {
 
 #[derive(Clone, Copy, Default)]
 pub struct HeldOutScores<'a> {
-    pub valid: Option<&'a [f32]>,
-    pub test: Option<&'a [f32]>,
+    pub valid: Option<&'a [u8]>,
+    pub test: Option<&'a [u8]>,
+}
+
+impl<'a> HeldOutScores<'a> {
+    pub fn of([valid, test]: &'a [Judged; 2]) -> Self {
+        Self { valid: Some(valid.bytes()), test: Some(test.bytes()) }
+    }
 }
 
 /// The record comes last, so that a trial with a record has its other files.
 pub fn store_record(folder: &Folder, mut record: Record, scores: HeldOutScores) -> Result<()> {
-    let write = |scores: &[f32], extension: &str| {
-        let bytes = bytemuck::cast_slice(scores);
+    let write = |bytes: &[u8], extension: &str| {
         files::write(&folder.trial_file(&record.id, extension), bytes).map(|()| Checksum::of(bytes))
     };
     record.valid_scores = scores.valid.map(|scores| write(scores, VALID_SCORES)).transpose()?;

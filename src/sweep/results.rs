@@ -9,10 +9,11 @@ use super::attachments::segment_extension;
 use super::choice::{Part, Point};
 use super::record::TEST_SCORES;
 use super::{Folder, Ledger, Record, Run, Trial};
-use crate::data::{Array, Encoder, Field, Schema};
+use crate::data::{Array, Encoder, Field, Log, LogNames, Schema};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Versioned};
 use crate::train::metrics::Targets;
+use crate::train::ranking::Placing;
 
 #[derive(Debug)]
 pub struct Results {
@@ -94,7 +95,9 @@ impl Results {
             }
         }
         let mut finished = self.trials.iter().filter_map(|trial| Some((trial, trial.id()?)));
-        finished.try_for_each(|(trial, id)| unless_absent(self.test_scores(trial).map(drop), id, TEST_SCORES))
+        finished.try_for_each(|(trial, id)| {
+            unless_absent(self.held_out::<u8>(trial, 2).map(drop), id, TEST_SCORES)
+        })
     }
 
     pub fn test_rows(&self, fold: usize) -> Result<TestRows> {
@@ -140,8 +143,30 @@ impl Results {
 
     /// A trial's score for each test row, as [`Targets::evaluate`] takes them, with [`Run::clip`].
     pub fn test_scores(&self, trial: &Trial) -> Result<Array<f32>> {
+        ensure!(!self.run.schema.is_ranking(), "a ranking keeps no scores");
+        self.held_out(trial, 2)
+    }
+
+    /// In a ranking task, a trial's placing of each validation (1) or test (2) row.
+    pub fn placings(&self, trial: &Trial, split: usize) -> Result<Array<Placing>> {
+        self.held_out(trial, split)
+    }
+
+    fn held_out<T: Pod>(&self, trial: &Trial, split: usize) -> Result<Array<T>> {
         let record = trial.record.as_ref().context("the trial has not finished")?;
-        self.folder.test_scores(&self.run, &trial.plan, record)
+        self.folder.held_out(&self.run, &trial.plan, record, split)
+    }
+
+    /// A ranking task's users and items.
+    pub fn log(&self, dataset: usize) -> Result<(Log, LogNames)> {
+        let folder = self.folder.trial_file(self.run.dataset(dataset).fingerprint, "columns");
+        let (log, names) = rayon::join(|| Log::open(&folder), || LogNames::open(&folder));
+        let (log, names) = (log?, names?);
+        ensure!(
+            (names.users.len(), names.items.len()) == (log.users.len(), log.items.len()),
+            files::damaged(&folder)
+        );
+        Ok((log, names))
     }
 
     /// What a point predicts with: the mean of its folds, and of an ensemble's members.

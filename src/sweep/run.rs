@@ -9,6 +9,7 @@ use crate::data::{Dataset, FieldRole, Schema, Summary, Task};
 use crate::experiment::PlannedTrial;
 use crate::files::{self, Checksum, Versioned};
 use crate::train::Metric;
+use crate::train::ranking::Placing;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -72,6 +73,11 @@ impl Versioned for Run {
 impl Run {
     pub fn fold_count(&self) -> usize {
         self.folds.unwrap_or(1) as usize
+    }
+
+    /// Of a trial's stored scores.
+    pub(super) fn bytes_per_row(&self) -> usize {
+        if self.schema.is_ranking() { size_of::<Placing>() } else { size_of::<f32>() }
     }
 
     /// How many sets of test rows it has.

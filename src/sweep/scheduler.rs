@@ -17,6 +17,7 @@ use crate::data::Prepared;
 use crate::experiment::PlannedTrial;
 use crate::files::Checksum;
 use crate::models::Registry;
+use crate::ops::system;
 use crate::train::{Footprint, Outcome, Status, Training, footprint};
 
 /// What a worker takes before it holds a trial.
@@ -178,13 +179,21 @@ impl Sweep<'_> {
         )
     }
 
-    /// An ensemble needs only stored scores, so no worker.
+    /// An ensemble trains nothing, so it needs no worker.
     fn blend_ensembles(&self, ledger: &mut Ledger) -> Result<()> {
         for place in ledger.run.trials.iter().positions(PlannedTrial::is_ensemble) {
             if let (true, State::Ready { .. }, Some(identity)) =
                 (self.wanted[place], &ledger.states[place], ledger.identities[place].clone())
             {
-                ledger.blend(place, &identity.id, self.data)?;
+                let data =
+                    &self.data[ledger.run.trials[ledger.run.trials[place].candidates[0]].dataset].dataset;
+                match &data.log {
+                    Some(log) => {
+                        system::set_threads(self.machine.jobs());
+                        ledger.blend_rankings(place, &identity.id, self.registry, (data, log))?;
+                    }
+                    None => ledger.blend(place, &identity.id, self.data)?,
+                }
                 ledger.reread(place, &identity.id);
                 ledger.refresh();
             }

@@ -117,9 +117,9 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
 
 fn store(folder: &Folder, trial: &JobTrial, finished: Finished) -> Result<()> {
     let mut scores = HeldOutScores::default();
-    if finished.outcome.status == Status::Ok {
+    if let Some(held_out) = &finished.held_out {
         finished.weights.save(&folder.trial_file(&trial.id, "safetensors"))?;
-        scores = HeldOutScores { valid: Some(&finished.valid_scores), test: Some(&finished.test_scores) };
+        scores = HeldOutScores::of(held_out);
     }
     record(folder, trial, finished.outcome, scores)?;
     let _ = std::fs::remove_file(folder.trial_file(&trial.id, "checkpoint"));

@@ -200,6 +200,13 @@ impl<'a> Feed<'a> {
         Self::of_some(schema, rows, (0..rows.len() as u32).collect(), engine, trials)
     }
 
+    /// The rows, in equal parts for one trial after another.
+    pub fn dealt(schema: &Schema, rows: &'a Rows, engine: Engine, trials: usize) -> Self {
+        let mut feed = Self::new(schema, rows, engine, trials);
+        feed.reorder(rows.indices().chunks(rows.len() / trials).map(<[u32]>::to_vec).collect());
+        feed
+    }
+
     pub fn of_some(schema: &Schema, rows: &'a Rows, chosen: Vec<u32>, engine: Engine, trials: usize) -> Self {
         let (reader, len) = (Reader::new(schema, rows), chosen.len());
         let form = match engine {

@@ -6,13 +6,17 @@ use anyhow::{Result, bail, ensure};
 
 use super::metrics::Targets;
 use super::network::{Built, EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
-use super::{Engine, Metric, Setup};
-use crate::data::{Dataset, Layout, Rows, Task};
+use super::validation::VALIDATED_USERS;
+use super::{Engine, Metric, Objective, Setup};
+use crate::data::{Dataset, Layout, Log, Rows, Task};
 use crate::models::Registry;
 use crate::ops::{Declaration, Role, RowLength};
 
 /// About what one core does.
 const WORK_IN_A_SECOND: f64 = 2e10;
+/// Of one score in a matrix product of users and items.
+const PRODUCT_WORK: f64 = 30.0;
+const TO_RANK: &str = "set data.split_last or data.negatives.candidates";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
@@ -71,7 +75,13 @@ fn pairs_in_a_batch(data: &Dataset, batch: usize) -> f64 {
 pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engine) -> Result<Footprint> {
     let Built { graph, blueprint, settings, schema, is_floor, .. } = setup.build(registry, &data.schema)?;
     let all = &blueprint.parameters;
-    let batch = settings.batch_size.0.min(data.train.len());
+    let positives = settings.batch_size.0.min(data.train.len());
+    let group = data.log.as_ref().map_or(1, |log| 1 + log.facts.negatives);
+    let batch = positives * group;
+    ensure!(
+        settings.objective == Objective::Pointwise || data.log.is_some(),
+        "this objective is for ranking tasks; {TO_RANK}"
+    );
     ensure!(
         batch > 1 || all.iter().all(|own| own.role != Role::Statistic),
         "batch norm needs a batch_size of at least 2"
@@ -113,7 +123,18 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         + rows as f64 * graph.cost_per_row(all, is_kernel, largest).floats;
     let moved =
         all.iter().filter(|own| own.role != Role::Memory && moves_all(own)).map(|own| own.count() as f64);
-    let work = graph.cost_per_row(all, is_kernel, usual).work + 10.0 * moved.sum::<f64>() / batch as f64;
+    let row_work = graph.cost_per_row(all, is_kernel, usual).work;
+    let mut work = group as f64 * row_work + 10.0 * moved.sum::<f64>() / positives as f64;
+    if let Some(log) = &data.log {
+        let steps = if settings.validate_every == 0 {
+            data.train.len().div_ceil(positives)
+        } else {
+            settings.validate_every
+        };
+        let is_product = graph.is_bilinear() && log.facts.candidates.is_none();
+        let pair_work = if is_product { PRODUCT_WORK } else { row_work / 4.0 };
+        work += pair_work * validated_pairs(log) / (steps * positives) as f64;
+    }
     let scores = (2 * data.train.len() + 6 * data.valid.len().max(data.test.len())) as f64;
     Ok(Footprint {
         parameters: parameter_count(all),
@@ -121,6 +142,12 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         work: work * if is_floor { 1.0 } else { settings.epochs.0 as f64 },
         bytes: (4.0 * (floats + scores)) as u64,
     })
+}
+
+/// About how many pairs of a context and an item one validation scores.
+fn validated_pairs(log: &Log) -> f64 {
+    let queries = log.interactions[1].len().min(VALIDATED_USERS).min(log.users.len());
+    (queries * log.facts.candidates.map_or(log.items.len(), |count| count as usize)) as f64
 }
 
 pub(super) fn parameter_count(declarations: &[Declaration]) -> u64 {
@@ -133,6 +160,15 @@ pub(super) fn parameter_count(declarations: &[Declaration]) -> u64 {
 
 /// Fails if the validation split cannot give `monitor`.
 pub fn check_monitor(monitor: Metric, data: &Dataset) -> Result<()> {
+    match (data.schema.is_ranking(), monitor) {
+        (true, Metric::Top(..)) => return Ok(()),
+        (true, _) => bail!(
+            "{} cannot be monitored: the task is ranking; monitor ndcg@10, or hr, recall or mrr",
+            monitor.title()
+        ),
+        (false, Metric::Top(..)) => bail!("{} is for ranking tasks; {TO_RANK}", monitor.title()),
+        (false, _) => {}
+    }
     let (task, valid) = (data.schema.task, Targets::of(&data.valid, data.schema.task));
     let is_uniform = valid.labels.iter().all(|label| *label == valid.labels[0]);
     let is_ranking = matches!(monitor, Metric::Auc | Metric::Gauc);

@@ -1,55 +1,8 @@
 //! RMSE, MAE, exact AUC, gAUC, log loss and RIG, all with row weights.
 
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::metric::{Metric, Scores};
 
 use crate::data::{Rows, Task};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    Rmse,
-    Mae,
-    Auc,
-    /// AUC within each group, averaged by the groups' weights.
-    Gauc,
-    Logloss,
-    /// Relative information gain: 1 − log loss / entropy of the base rate.
-    Rig,
-}
-
-/// The metrics that apply to some rows.
-pub type Scores = BTreeMap<Metric, f64>;
-
-impl Metric {
-    pub const ALL: [Self; 6] = [Self::Rmse, Self::Mae, Self::Auc, Self::Gauc, Self::Logloss, Self::Rig];
-
-    /// The task's own loss.
-    pub fn loss(task: Task) -> Self {
-        if task == Task::Binary { Self::Logloss } else { Self::Rmse }
-    }
-
-    /// As experiment files and trials.csv spell it.
-    pub fn key(self) -> &'static str {
-        ["rmse", "mae", "auc", "gauc", "logloss", "rig"][self as usize]
-    }
-
-    /// As prose spells it.
-    pub fn title(self) -> &'static str {
-        ["RMSE", "MAE", "AUC", "gAUC", "log loss", "RIG"][self as usize]
-    }
-
-    pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::Auc | Self::Gauc | Self::Rig)
-    }
-
-    /// The value with its sign chosen so that lower is better.
-    pub fn cost(self, value: f64) -> f64 {
-        if self.higher_is_better() { -value } else { value }
-    }
-}
 
 /// What scores are measured against.
 #[derive(Clone, Copy, Debug)]

@@ -79,10 +79,9 @@ pub struct Outcome {
 impl Outcome {
     /// Whether it finished well, at a point that is worse on validation than where it began.
     pub fn is_worse_than_start(&self, monitor: Metric) -> bool {
-        let start = self.curve.first().and_then(|start| start.valid.get(&monitor));
-        let is_worse = start
-            .zip(self.valid.get(&monitor))
-            .is_some_and(|(&start, &own)| monitor.cost(own) > monitor.cost(start));
+        let cost = |point: Option<&CurvePoint>| Some(monitor.cost(*point?.valid.get(&monitor)?));
+        let kept = self.curve.iter().find(|point| point.epoch == self.best_epoch);
+        let is_worse = cost(kept).zip(cost(self.curve.first())).is_some_and(|(own, start)| own > start);
         self.status == Status::Ok && is_worse
     }
 

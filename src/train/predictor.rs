@@ -6,8 +6,9 @@ use rayon::prelude::*;
 
 use super::feed::Reader;
 use super::network::KERNEL_EVALUATION_ROWS;
+use super::ranking::Scorer;
 use super::{Engine, Feed, Network, PairAttention, Setup, Weights};
-use crate::data::{Rows, Schema, spread};
+use crate::data::{Log, Rows, Schema, spread};
 use crate::models::Registry;
 use crate::ops::system;
 
@@ -38,6 +39,10 @@ impl Predictor {
                 .swap_remove(0)
         };
         (0..rows.len()).into_par_iter().step_by(SHARE).flat_map_iter(score).collect()
+    }
+
+    pub fn scorer<'a>(&'a self, log: &'a Log) -> Scorer<'a> {
+        Scorer::new(&self.network.graph, &self.network.store, self.schema(), log)
     }
 
     /// As the model sees it.

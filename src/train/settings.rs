@@ -43,6 +43,16 @@ pub enum TableUpdates {
     All,
 }
 
+/// What training minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Objective {
+    /// Each row's log loss or squared error.
+    Pointwise,
+    /// In a ranking task: the log loss of a positive's score less each of its negatives' (Rendle et al. 2009).
+    Bpr,
+}
+
 /// How an epoch's batches are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -89,6 +99,7 @@ pub struct TrainSettings {
     pub rate_decay: Factor,
     /// The limit of the gradient's global norm; 0 is none.
     pub clip_norm: NonNegative,
+    pub objective: Objective,
     pub loss: Reduction,
     /// λ in (λ/2)‖θ‖² of the embeddings.
     pub l2: NonNegative,
@@ -155,6 +166,7 @@ impl TrainSettings {
             min_improvement: NonNegative(0.0),
             rate_decay: Factor(1.0),
             clip_norm: NonNegative(0.0),
+            objective: Objective::Pointwise,
             loss: Reduction::Sum,
             l2: NonNegative(0.0),
             l2_on_linear: false,
@@ -204,7 +216,7 @@ impl TrainSettings {
     /// As [`Kind::neutral`](crate::models::Kind::neutral), for training keys that are added after format 1.
     pub fn neutral() -> Settings {
         to_settings(
-            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both, "without": [], "train_share": 1.0 }),
+            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both, "without": [], "train_share": 1.0, "objective": Objective::Pointwise }),
         )
     }
 

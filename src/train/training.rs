@@ -11,22 +11,20 @@ use tch::Device;
 
 use super::average::Average;
 use super::footprint::parameter_count;
-use super::metrics::{Targets, prediction};
+use super::ranking::NegativeSampler;
 use super::tensor_file::{self, Lazy, TensorFile};
 use super::tracker::Tracker;
+use super::validation::{Judged, Measured, Validation};
 use super::{
-    CurvePoint, Engine, Feed, Network, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
+    CurvePoint, Engine, Feed, Network, Objective, Outcome, Predictor, Setup, Status, TrainSettings, Weights,
+    order,
 };
-use crate::data::{Dataset, Task, spread};
+use crate::data::{Dataset, Task};
 use crate::models::Registry;
 use crate::ops::{Declaration, Floats, Gradients, Group, Loss, Rates, Role, Store};
 use crate::optim::{Treatment, Updater};
 
 const STRETCH: Duration = Duration::from_millis(100);
-/// The training curve is measured on as many rows as validate, within these limits.
-const CURVE_SAMPLE: (usize, usize) = (2000, 10_000);
-/// A trial has diverged when its mean score is this many times the largest label.
-const BLOWN_UP: f32 = 1e6;
 
 /// Where the loop stands.
 #[derive(Default, Serialize, Deserialize)]
@@ -55,17 +53,17 @@ pub struct Training<'a> {
     train: Feed<'a>,
     /// The epoch whose order `train` has.
     ordered_for: Option<usize>,
-    valid: Feed<'a>,
-    sample: (Feed<'a>, Vec<f32>, Option<Vec<f32>>),
+    /// In a ranking task, `train` has the positive rows alone.
+    sampler: Option<NegativeSampler<'a>>,
+    validation: Validation<'a>,
 }
 
 /// A trial at its best validation point.
 pub struct Finished {
     pub outcome: Outcome,
     pub weights: Weights,
-    /// Empty unless the status is `ok`.
-    pub valid_scores: Vec<f32>,
-    pub test_scores: Vec<f32>,
+    /// Of the validation and the test rows, if the status is `ok`.
+    pub held_out: Option<[Judged; 2]>,
 }
 
 impl<'a> Training<'a> {
@@ -92,11 +90,7 @@ impl<'a> Training<'a> {
         let treatments =
             store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
-        let sample = spread(data.train.len(), data.valid.len().clamp(CURVE_SAMPLE.0, CURVE_SAMPLE.1))
-            .map(|row| row as u32)
-            .collect_vec();
-        let of_sample = |all: &[f32]| sample.iter().map(|&row| all[row as usize]).collect();
-        let (labels, weights) = (of_sample(&data.train.labels), data.train.weights.as_deref().map(of_sample));
+
         Ok(Self {
             registry,
             data,
@@ -110,12 +104,8 @@ impl<'a> Training<'a> {
             trackers: network.settings.iter().map(Tracker::new).collect(),
             train: Feed::new(&network.schema, &data.train, engine, setups.len()),
             ordered_for: None,
-            valid: Feed::new(&network.schema, &data.valid, engine, setups.len()),
-            sample: (
-                Feed::of_some(&network.schema, &data.train, sample, engine, setups.len()),
-                labels,
-                weights,
-            ),
+            sampler: data.log.as_ref().map(|log| NegativeSampler::new(&data.schema, &data.train, log)),
+            validation: Validation::new(&network, data),
             network,
         })
     }
@@ -204,7 +194,7 @@ impl<'a> Training<'a> {
             self.trackers[0].observe(point.clone(), false, monitor, &settings);
         }
         self.average.iter_mut().for_each(|average| average.swap(&mut self.network.store));
-        let is_finite = self.network.scores(&mut self.sample.0)[0].iter().all(|score| score.is_finite());
+        let is_finite = self.validation.measure(&self.network, self.data, &[0], true)[0].is_some();
         ensure!(is_finite, "its scores blew up; lower learning_rate");
         let outcome = Outcome {
             epochs: earlier.best_epoch,
@@ -232,23 +222,31 @@ impl<'a> Training<'a> {
     fn step(&mut self, rates: &Rates) {
         let (rows, Position { step, epoch, row, .. }) = (self.epoch_rows(), &mut self.position);
         if self.ordered_for.replace(*epoch) != Some(*epoch) {
-            self.train.reorder(
-                self.setups
-                    .iter()
-                    .map(|setup| {
-                        order::of_epoch(&self.data.train, &self.network.settings[0], setup.seed, *epoch)
-                    })
-                    .collect(),
-            );
+            let order = |setup: &Setup| {
+                order::of_epoch(&self.data.train, &self.network.settings[0], setup.seed, *epoch)
+            };
+            let orders = self.setups.iter().map(order).collect();
+            match &mut self.sampler {
+                Some(sampler) => sampler.orders = orders,
+                None => self.train.reorder(orders),
+            }
         }
-        let Network { graph, store, settings, label_unit, .. } = &mut self.network;
-        let loss = if self.data.schema.task == Task::Binary {
-            Loss::Logistic
-        } else {
-            Loss::Squared { unit: *label_unit }
+        let Network { graph, store, settings, label_unit, schema, engine, .. } = &mut self.network;
+        let group = self.sampler.as_ref().map_or(1, NegativeSampler::group_size);
+        let loss = match (settings[0].objective, schema.task) {
+            (Objective::Bpr, _) => Loss::Pairwise { group },
+
+            (Objective::Pointwise, Task::Binary) => Loss::Logistic,
+            (Objective::Pointwise, Task::Regression) => Loss::Squared { unit: *label_unit },
         };
         let range = order::batch(*row, settings[0].batch_size.0, rows);
-        let input = self.train.batch(range.clone(), true);
+        let seeds = self.setups.iter().map(|setup| setup.seed);
+        let sampled = self.sampler.as_ref().map(|sampler| sampler.rows(range.clone(), seeds, *step));
+        let mut sampled = sampled.as_ref().map(|rows| Feed::dealt(schema, rows, *engine, settings.len()));
+        let input = match &mut sampled {
+            Some(feed) => feed.batch(0..group * range.len(), true),
+            None => self.train.batch(range.clone(), true),
+        };
 
         graph.differentiate(store, input, *step, (loss, settings[0].loss), &mut self.gradients);
         self.updater.step(store, &mut self.gradients, input, rates, *step);
@@ -258,32 +256,21 @@ impl<'a> Training<'a> {
     }
 
     fn validate(&mut self) {
-        let (schema, epoch, seconds) = (&self.data.schema, self.epochs(), self.position.seconds);
-        let (valid, train) = (self.network.scores(&mut self.valid), self.network.scores(&mut self.sample.0));
-        let sample = Targets {
-            task: schema.task,
-            labels: &self.sample.1,
-            weights: self.sample.2.as_deref(),
-            groups: None,
-        };
-        let limit = BLOWN_UP * schema.label_range.0.abs().max(schema.label_range.1.abs()).max(1.0);
-        for (trial, tracker) in
-            self.trackers.iter_mut().enumerate().filter(|(_, tracker)| !tracker.has_stopped())
-        {
-            let (settings, scores) = (&self.network.settings[trial], &valid[trial]);
-            let size = scores.iter().map(|score| score.abs()).sum::<f32>() / scores.len() as f32;
-            if !size.is_finite() || (size > limit && epoch > 0.0) {
+        let (epoch, seconds) = (self.epochs(), self.position.seconds);
+        let running = self.trackers.iter().positions(|tracker| !tracker.has_stopped()).collect_vec();
+        let measured = self.validation.measure(&self.network, self.data, &running, epoch > 0.0);
+        for (trial, measured) in running.into_iter().zip(measured) {
+            let (tracker, settings) = (&mut self.trackers[trial], &self.network.settings[trial]);
+            let Some(Measured { train, valid, is_constant }) = measured else {
                 tracker.diverge(epoch);
                 continue;
-            }
-            let clip = settings.clip(schema);
-            let shown = |&score: &f32| {
-                if schema.task == Task::Binary { score } else { prediction(schema.task, score, clip) }
             };
-            let is_constant = scores.len() > 1 && scores.iter().map(shown).all_equal();
-            let valid = Targets::of(&self.data.valid, schema.task).evaluate(scores, clip);
-            let point = CurvePoint { epoch, seconds, train: sample.evaluate(&train[trial], clip), valid };
-            if tracker.observe(point, is_constant, settings.monitor(schema.task), settings) {
+            if tracker.observe(
+                CurvePoint { epoch, seconds, train, valid },
+                is_constant,
+                settings.monitor(self.data.schema.task),
+                settings,
+            ) {
                 for (best, (_, current)) in self.best.iter_mut().zip(self.network.store.parameters()) {
                     best.copy_trial_from(trial, current);
                 }
@@ -301,30 +288,28 @@ impl<'a> Training<'a> {
     pub fn finish(mut self) -> Result<Vec<Finished>> {
         let (data, outcomes) = (self.data, self.outcomes());
         self.network.store.parameters_mut().zip(self.best).for_each(|((_, current), best)| *current = best);
-        let valid = self.network.scores(&mut self.valid);
-        let mut test_rows =
-            Feed::new(&self.network.schema, &data.test, self.network.engine, self.setups.len());
-        let test = self.network.scores(&mut test_rows);
+        let [valid, test] = [1, 2].map(|split| self.network.judge(data, split));
 
-        let finish = |(trial, mut outcome, valid_scores, test_scores): (usize, Outcome, _, Vec<f32>)| {
+        let finish = |(trial, mut outcome, valid, test): (usize, Outcome, Option<_>, Option<_>)| {
             let weights = self.network.weights(trial, &data.schema);
-            if outcome.status == Status::Ok && !test_scores.iter().all(|score| score.is_finite()) {
-                (outcome.status, outcome.cause) = (
-                    Status::Diverged,
-                    Some("a test score is not finite; scale the data's values down".into()),
-                );
+            let held_out = valid.zip(test);
+            if outcome.status == Status::Ok && held_out.is_none() {
+                outcome.status = Status::Diverged;
+                outcome.cause = Some("a test score is not finite; scale the data's values down".into());
             }
-            if outcome.status != Status::Ok {
-                return Ok(Finished { outcome, weights, valid_scores: Vec::new(), test_scores: Vec::new() });
-            }
-            let clip = self.network.settings[trial].clip(&data.schema);
-            outcome.test = Targets::of(&data.test, data.schema.task).evaluate(&test_scores, clip);
+            let Some(((valid, valid_metrics), (test, test_metrics))) =
+                held_out.filter(|_| outcome.status == Status::Ok)
+            else {
+                return Ok(Finished { outcome, weights, held_out: None });
+            };
+            // The curve of a ranking may be of a sample of the users.
+            (outcome.valid, outcome.test) = (valid_metrics, test_metrics);
             if self.network.has_attention() {
                 outcome.attention =
                     Predictor::new(self.registry, &data.schema, self.setups[trial], &weights)?
                         .mean_attention(&data.valid);
             }
-            Ok(Finished { outcome, weights, valid_scores, test_scores })
+            Ok(Finished { outcome, weights, held_out: Some([valid, test]) })
         };
         itertools::izip!(0.., outcomes, valid, test).map(finish).collect()
     }

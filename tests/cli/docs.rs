@@ -89,7 +89,10 @@ fn furnished() -> Sandbox {
         frappe += &format!("{} {features}\n", [-1, 1][click as usize]);
     }
     ["clicks.csv", "new.csv", "logs/2024-01.csv.gz"].iter().for_each(|name| sandbox.write(name, &clicks));
-    ["ua.base", "ua.test"].iter().for_each(|name| sandbox.write(name, &ratings));
+    let view = |row| format!("u{},i{},{row}", below(row, "user", 20), below(row, "item", 30));
+sandbox.write("views.csv", lines("user,item,time", 200, view));
+sandbox.write("users.csv", "user\nu1\n");
+["ua.base", "ua.test"].iter().for_each(|name| sandbox.write(name, &ratings));
     for split in ["train", "validation", "test"] {
         sandbox.write(&format!("cache/data/frappe/frappe.{split}.libfm"), &frappe);
     }

@@ -16,6 +16,7 @@ mod labels;
 mod outputs;
 mod outside;
 mod predict;
+mod ranking;
 mod reading;
 mod report;
 mod run;

@@ -170,6 +170,7 @@ pub fn dataset(rows: &[Row], form: Form, fields: u16, task: Task) -> Dataset {
         label_range: (0.0, 1.0),
         label_deviation: 1.0,
         label_mean: 0.5,
+        item_fields: Vec::new(),
     };
     Dataset {
         schema,
@@ -178,6 +179,7 @@ pub fn dataset(rows: &[Row], form: Form, fields: u16, task: Task) -> Dataset {
         train: split(),
         valid: split(),
         test: split(),
+        log: None,
     }
 }
 

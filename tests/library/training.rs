@@ -25,7 +25,10 @@ fn batch_norm_survives_257_rows_in_batches_of_256_and_every_row_is_scored() {
     );
     for engine in ENGINES {
         let finished = complete(begin(&data, "nfm", &settings, engine)).remove(0);
-        assert_eq!((finished.outcome.status, finished.test_scores.len()), (Status::Ok, 257));
+        assert_eq!(
+            (finished.outcome.status, finished.held_out.unwrap()[1].bytes().len()),
+            (Status::Ok, 257 * size_of::<f32>())
+        );
         assert!(
             finished.weights.tensors.values().all(|values| bool::try_from(values.isfinite().all()).unwrap())
         );
@@ -155,7 +158,7 @@ fn a_trial_resumed_in_mid_epoch_ends_with_the_same_bits_and_a_damaged_checkpoint
         let curve = |trial: &repro::train::Finished| {
             trial.outcome.curve.iter().map(|point| point.valid.clone()).collect::<Vec<_>>()
         };
-        assert_eq!((curve(&unbroken), &unbroken.test_scores), (curve(&resumed), &resumed.test_scores));
+        assert_eq!((curve(&unbroken), &unbroken.held_out), (curve(&resumed), &resumed.held_out));
 
         let whole = std::fs::read(&path[0]).unwrap();
         let zeroed = [&whole[..whole.len() - 400], &[0x11; 400]].concat();

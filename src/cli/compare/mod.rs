@@ -47,6 +47,7 @@ const FOLDS: u32 = 5;
 /// folder, to be edited and given to `repro run`.
 #[derive(Args, Debug)]
 #[command(after_help = "Examples:\n  repro compare clicks.csv --label click\n  \
+                        repro compare views.csv --user user --item item --timestamp time\n  \
                         repro compare ua.base --test ua.test --label 3 --set columns.ignore=[4]")]
 pub struct CompareArguments {
     #[command(flatten)]
@@ -97,10 +98,12 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
         "`compare` tunes on all training rows; set train_share in the file that it writes, and give that to `repro run`"
     );
     note(&plain(&format!("Reading {}", table.data)));
+    find_time(&mut draft)?;
     let survey = draft.request()?.survey(&note)?;
     survey.notes.iter().for_each(|remark| note(&plain(remark)));
     (draft.columns, draft.notes) = (survey.columns.clone(), survey.notes.clone());
-    let budget = Budget::new(&survey, arguments.minutes, began, options.machine().jobs());
+    let budget =
+        Budget::new(&survey, &draft.request()?.data, arguments.minutes, began, options.machine().jobs());
     let experiment = match search(draft, survey, &kinds, &budget, options, &folder) {
         Err(error) if error.is::<Interrupted>() => {
             note(&error.to_string());
@@ -134,6 +137,22 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
     Ok(status)
 }
 
+/// Splits a log by its one column of times, unless the user has said how to split it.
+fn find_time(draft: &mut Draft) -> Result<()> {
+    let request = draft.request()?;
+    let is_ours = ["split_last", "split", "split_time", "split_group"]
+        .iter()
+        .all(|key| draft.given["data"][key].is_null());
+    if !(is_ours && request.data.is_ranking() && request.data.is_unsplit()) {
+        return Ok(());
+    }
+    if let [time] = &request.inspect(&note)?.explicit.timestamp[..] {
+        note(&plain(&format!("Taking `{time}` for --timestamp, so each user's last row tests")));
+        draft.given["data"]["split_last"] = time.0.as_str().into();
+    }
+    Ok(())
+}
+
 fn named_kinds<'a>(registry: &'a Registry, names: &[String]) -> Result<Vec<&'a Registered>> {
     let trained = || registry.kinds().iter().filter(|kind| !kind.is_floor);
     let find = |name: &String| {
@@ -151,7 +170,7 @@ fn prepare(draft: &mut Draft, survey: &Survey) -> Result<Vec<Prepared>> {
     let is_ours = ["name", "valid", "valid_share", "split", "split_time", "folds"]
         .iter()
         .all(|key| data[key].is_null());
-    if is_ours && survey.rows[1] < FEW_VALIDATION_ROWS {
+    if is_ours && !draft.request()?.data.is_ranking() && survey.rows[1] < FEW_VALIDATION_ROWS {
         let mut folded = draft.clone();
         if !data["path"].is_null() {
             folded.given["data"]["split"] = json!([0.8, 0.1, 0.1]);

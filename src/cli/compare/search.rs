@@ -11,7 +11,7 @@ use super::recipe::Recipe;
 use super::rounds::Rounds;
 use crate::data::{Dataset, FieldRole, Prepared, feature_effects};
 use crate::experiment::{ENSEMBLE, Experiment};
-use crate::models::{Registered, Settings};
+use crate::models::{Registered, Settings, to_settings};
 use crate::sweep::{Folder, Trial, choice};
 use crate::train::Metric;
 use crate::train::metrics::Targets;
@@ -223,12 +223,19 @@ impl<'a, 'b> Search<'a, 'b> {
         let searched = self.experiment(Settings::new())?;
         let models = searched.trials.iter().filter(|trial| trial.is_trained() && !trial.automatic);
         let names = models.map(|trial| &trial.model).unique().collect_vec();
-        let others = json!({
-            "constant": { "kind": "constant" },
-            "column_mean": { "kind": "column_mean", "column": best_column(&self.data[0].dataset) },
-            ENSEMBLE: { ENSEMBLE: names },
-        });
-        self.experiment(crate::models::to_settings(&others))
+        let data = &self.data[0].dataset;
+        // A ranking's floor is popularity, which every plan has.
+        let floors = if data.schema.is_ranking() {
+            json!({})
+        } else {
+            json!({
+                "constant": { "kind": "constant" },
+                "column_mean": { "kind": "column_mean", "column": best_column(data) },
+            })
+        };
+        let mut others = to_settings(&floors);
+        others.insert(ENSEMBLE.into(), json!({ ENSEMBLE: names }));
+        self.experiment(others)
     }
 }
 

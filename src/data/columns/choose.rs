@@ -45,6 +45,7 @@ pub fn settled_kind(name: &Name, hint: Hint, request: &Request) -> Result<Option
         None if hint == Hint::Unusable => ColumnKind::LeftOut(UNUSABLE),
         None if hint == Hint::Index && !spec.implies_categories(name) => ColumnKind::LeftOut("row index"),
         None if is(&data.split_group) => ColumnKind::LeftOut("each value is in one split only"),
+        None if is(&data.split_last) => ColumnKind::LeftOut("it orders each user's rows"),
         None => return Ok(None),
     }))
 }

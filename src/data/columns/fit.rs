@@ -51,7 +51,8 @@ impl Fitter<'_> {
         let fit_group = |group: &Vec<&str>| {
             self.vocabulary(
                 &group.iter().map(|&name| (name, self.kinds[name])).collect_vec(),
-                self.request.columns.min_count,
+                // Items that share a feature could not be told apart.
+                self.request.columns.min_count.or(self.request.data.is_ranking().then_some(1)),
             )
         };
         let vocabularies: Vec<_> = groups.par_iter().with_max_len(1).map(fit_group).collect();

@@ -52,10 +52,11 @@ fn each_name(
             .into_iter()
             .chain(negatives.item_columns.iter_mut().flatten())
     });
-    let lists: [(&str, Vec<&mut Name>); 17] = [
+    let lists: [(&str, Vec<&mut Name>); 18] = [
         ("data.label", data.label.iter_mut().collect()),
         ("data.split_time", data.split_time.iter_mut().collect()),
         ("data.split_group", data.split_group.iter_mut().collect()),
+        ("data.split_last", data.split_last.iter_mut().collect()),
         ("data.negatives", negatives.collect()),
         ("columns.categorical", spec.categorical.iter_mut().collect()),
         ("columns.numeric", spec.numeric.iter_mut().collect()),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::columns::field::Field;
 use crate::data::disk::array::Array;
 use crate::data::spec::Task;
+use crate::data::split::interactions::{Histories, Interaction};
 use crate::files::Checksum;
 
 /// All that a model must know of the data to be built.
@@ -25,9 +26,21 @@ pub struct Schema {
     pub label_mean: f32,
     /// Their weighted standard deviation.
     pub label_deviation: f32,
+    /// In a ranking task, the indices of the fields that describe the item, with its own first. Otherwise empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub item_fields: Vec<usize>,
 }
 
 impl Schema {
+    pub fn is_ranking(&self) -> bool {
+        !self.item_fields.is_empty()
+    }
+
+    /// For each field, whether it describes the item.
+    pub(crate) fn item_mask(&self) -> Vec<bool> {
+        (0..self.fields.iter().flatten().count()).map(|field| self.item_fields.contains(&field)).collect()
+    }
+
     /// The score that predicts the training labels' mean.
     pub fn mean_score(&self) -> f32 {
         self.task.score_of(self.label_mean)
@@ -113,6 +126,52 @@ pub struct Dataset {
     pub train: Rows,
     pub valid: Rows,
     pub test: Rows,
+    /// Only a ranking task has one. Its splits then hold the positive rows alone.
+    pub log: Option<Log>,
+}
+
+impl Dataset {
+    pub fn split(&self, index: usize) -> &Rows {
+        [&self.train, &self.valid, &self.test][index]
+    }
+}
+
+/// The users and items of a ranking task.
+#[derive(Debug)]
+pub struct Log {
+    pub facts: LogFacts,
+    /// Each user's latest row.
+    pub users: Rows,
+    /// A row for each item, of which only the item's fields count.
+    pub items: Rows,
+    /// Of the three splits, and then of the rows that `train_share` leaves out.
+    pub interactions: [Array<Interaction>; 4],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogFacts {
+    pub user_column: String,
+    pub item_column: String,
+    /// How many have a training row. They are numbered first.
+    pub trained_users: usize,
+    pub trained_items: usize,
+    /// For each training row, in each epoch.
+    pub negatives: usize,
+    /// How many sampled items a held-out one is ranked among; `None` for all.
+    pub candidates: Option<u32>,
+    pub seed: u64,
+}
+
+impl Log {
+    /// From these parts of `interactions`.
+    pub fn histories(&self, parts: &[usize]) -> Histories {
+        Histories::of(self.users.len(), parts.iter().flat_map(|&part| self.interactions[part].iter()))
+    }
+
+    /// Of every row.
+    pub fn whole_histories(&self) -> Histories {
+        self.histories(&[0, 1, 2, 3])
+    }
 }
 
 /// What users are told about their data.

@@ -3,8 +3,11 @@
 pub mod checks;
 pub mod coverage;
 pub mod dataset;
+pub mod log;
 pub mod lookup;
+pub mod manifest;
 pub mod means;
+pub mod merged;
 pub mod sparse;
 pub mod statistics;
 pub mod store;

@@ -1,17 +1,16 @@
-//! Encoded rows on disk: one file for each array, and dataset.json.
+//! Encoded rows on disk: one file for each array.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bytemuck::Pod;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::dataset::{Dataset, Layout, Rows, Schema, Summary};
+use super::dataset::{Layout, Rows};
 use crate::data::disk::array::Array;
 use crate::data::disk::spill::Spill;
-use crate::files::{self, Checksum, Versioned};
 
 pub const SPLIT_NAMES: [&str; 3] = ["train", "valid", "test"];
 const CHUNK_ROWS: usize = 2048;
@@ -155,64 +154,24 @@ pub fn write_rows(
     Ok(shape)
 }
 
-/// dataset.json.
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    schema: Schema,
-    summary: Summary,
-    fingerprint: String,
-    shapes: [Shape; 3],
-}
-
-impl Versioned for Manifest {}
-
 pub fn open_splits(folder: &Path, shapes: &[Shape; 3]) -> Result<[Rows; 3]> {
     let open = |split: usize| shapes[split].open(&folder.join(SPLIT_NAMES[split]));
     Ok([open(0)?, open(1)?, open(2)?])
 }
 
-/// The checksum of all that training reads.
-fn fingerprint(schema: &Schema, shapes: &[Shape; 3], splits: &[Rows; 3]) -> Result<String> {
-    fn bytes<T: Pod>(array: Option<&Array<T>>) -> &[u8] {
-        array.map_or(&[], |array| bytemuck::cast_slice(array))
-    }
-    let head = serde_json::to_vec(&(schema, shapes))?;
-    let mut parts = vec![head.as_slice()];
-    for rows in splits {
-        if let Layout::Ragged { starts, fields } = &rows.layout {
+impl Rows {
+    /// The bytes of each array, for a checksum.
+    pub(super) fn arrays(&self) -> Vec<&[u8]> {
+        fn bytes<T: Pod>(array: Option<&Array<T>>) -> &[u8] {
+            array.map_or(&[], |array| bytemuck::cast_slice(array))
+        }
+        let mut parts = Vec::new();
+        if let Layout::Ragged { starts, fields } = &self.layout {
             parts.extend([bytes(Some(starts)), bytes(fields.as_ref())]);
         }
-        parts.extend([Some(&rows.features), rows.groups.as_ref()].map(bytes));
-        parts.extend([rows.values.as_ref(), Some(&rows.labels), rows.weights.as_ref()].map(bytes));
-    }
-    Ok(Checksum::of_parts(parts).as_str().to_owned())
-}
-
-/// Completes a folder whose three splits are written.
-pub fn seal(folder: &Path, schema: Schema, summary: Summary, shapes: [Shape; 3]) -> Result<()> {
-    let fingerprint = fingerprint(&schema, &shapes, &open_splits(folder, &shapes)?)?;
-    Manifest { schema, summary, fingerprint, shapes }.save(&folder.join("dataset.json"))
-}
-
-impl Dataset {
-    /// Verifies and maps a folder that `prepare` made.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        let folder = folder.as_ref();
-        let manifest = Manifest::load(&folder.join("dataset.json"))?;
-        let splits = open_splits(folder, &manifest.shapes)?;
-        let found = fingerprint(&manifest.schema, &manifest.shapes, &splits)?;
-        ensure!(found == manifest.fingerprint, files::damaged(folder));
-        Ok(Self::of(manifest, splits))
-    }
-
-    /// Maps a folder that this run has verified.
-    pub(crate) fn reopen(folder: &Path) -> Result<Self> {
-        let manifest = Manifest::load(&folder.join("dataset.json"))?;
-        open_splits(folder, &manifest.shapes).map(|splits| Self::of(manifest, splits))
-    }
-
-    fn of(Manifest { schema, summary, fingerprint, .. }: Manifest, [train, valid, test]: [Rows; 3]) -> Self {
-        Self { schema, summary, fingerprint, train, valid, test }
+        parts.extend([Some(&self.features), self.groups.as_ref()].map(bytes));
+        parts.extend([self.values.as_ref(), Some(&self.labels), self.weights.as_ref()].map(bytes));
+        parts
     }
 }
 

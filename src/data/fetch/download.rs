@@ -29,15 +29,19 @@ pub fn blob_id_of(path: &Path) -> Result<String> {
     Ok(blob_id(&content))
 }
 
-/// Writes `destination` only if what arrives is the published file.
-pub fn verified(address: &str, published: &str, destination: &Path) -> Result<()> {
+/// Writes `destination` only if what arrives is the published file. That may be a `member` of a zip archive.
+pub fn verified(address: &str, member: Option<&str>, published: &str, destination: &Path) -> Result<()> {
     // The system's roots include a company's own, and those of SSL_CERT_FILE.
     let trust = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
     let agent = Agent::config_builder().tls_config(trust).build().new_agent();
     let seconds = |count| Some(Duration::from_secs(count));
     let request = agent.get(address).config().timeout_connect(seconds(15)).timeout_recv_response(seconds(30));
     let mut response = request.timeout_recv_body(seconds(1800)).build().call()?;
-    let content = response.body_mut().with_config().limit(LARGEST_DOWNLOAD).read_to_vec()?;
+    let mut content = response.body_mut().with_config().limit(LARGEST_DOWNLOAD).read_to_vec()?;
+    if let Some(member) = member {
+        let mut archive = zip::ZipArchive::new(std::io::Cursor::new(std::mem::take(&mut content)))?;
+        archive.by_name(member)?.take(LARGEST_DOWNLOAD).read_to_end(&mut content)?;
+    }
     let found = blob_id(&content);
     ensure!(
         found == published,
@@ -82,10 +86,10 @@ mod tests {
     fn a_download_is_kept_only_if_it_is_the_published_file() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
-        let refusal = verified(&serve_once("hullo\n"), HELLO, &path).unwrap_err();
+        let refusal = verified(&serve_once("hullo\n"), None, HELLO, &path).unwrap_err();
         assert!(refusal.to_string().contains("differs from the published file"), "{refusal}");
         assert!(!path.exists());
-        verified(&serve_once("hello\n"), HELLO, &path).unwrap();
+        verified(&serve_once("hello\n"), None, HELLO, &path).unwrap();
         assert_eq!(blob_id_of(&path).unwrap(), HELLO);
         assert!(was_downloaded(&path) && !was_downloaded(folder.path()));
     }

@@ -18,7 +18,7 @@ const ROWS: [usize; 3] = [16_000, 2_000, 2_000];
 const PAIRS: [(usize, usize, f64); 3] = [(0, 1, 0.7), (1, 2, 0.45), (2, 3, 0.35)];
 
 /// Writes the three splits into the cache.
-pub fn write(task: Task, names: &[String; 3]) -> Result<Vec<PathBuf>> {
+pub fn write(task: Task, names: &[String]) -> Result<Vec<PathBuf>> {
     let folder = cache::root()?.join("synthetic").join(format!("{task:?}").to_lowercase());
     let save = |(name, text): (&String, String)| {
         let path = folder.join(name);

@@ -22,6 +22,15 @@ pub struct Built {
     pub test_rows: Checksum,
     /// `None` unless statistics are asked for.
     pub keys: Option<Keys>,
+    /// `None` but in a ranking task.
+    pub ranking: Option<BuiltRanking>,
+}
+
+pub struct BuiltRanking {
+    /// See `Schema::item_fields`.
+    pub item_fields: Vec<usize>,
+    /// The share of positives among the rows that train.
+    pub positive_share: f32,
 }
 
 /// What statistics are computed from, beside the labels.

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::built::Built;
+use super::built::{Built, BuiltRanking};
 use super::inspection::Inspection;
 use super::training_table::OpenTable;
 use super::{sparse, statistics, table};
 use crate::data::columns::encoder::{ENCODER_FILE, Encoder};
 use crate::data::disk::cache;
-use crate::data::encoded::dataset::{Dataset, Rows, Schema, SourceFile, Summary};
-use crate::data::encoded::{checks, store};
+use crate::data::encoded::dataset::{Dataset, Log, Rows, Schema, SourceFile, Summary};
+use crate::data::encoded::{checks, manifest, store};
 use crate::data::fetch::inputs::{self, Input};
 use crate::data::fetch::known::{self, Known};
 use crate::data::read::format::format_of;
@@ -45,8 +45,11 @@ impl Prepared {
         Ok(Self { dataset, inspection, folder: folder.to_owned(), sources: Vec::new() })
     }
 
-    /// Stores what [`Encoder::open`] needs in a folder.
+    /// Stores what [`Encoder::open`] and [`Log::open`] need in a folder.
     pub fn save_columns(&self, destination: &Path) -> Result<()> {
+        if self.dataset.log.is_some() {
+            Log::copy(&self.folder, destination)?;
+        }
         files::write_with(&destination.join(ENCODER_FILE), |copy| {
             std::io::copy(&mut File::open(self.folder.join(ENCODER_FILE))?, copy)?;
             Ok(())
@@ -177,28 +180,41 @@ fn build(
         let splits = store::open_splits(plain, &built.shapes)?;
         statistics::add(&mut built, keys, &splits, folder)?;
     }
-    let Built { encoder, shapes, columns, positive, notes, inspection, test_rows, .. } = built;
+    let Built { encoder, shapes, columns, positive, notes, inspection, test_rows, ranking, .. } = built;
     encoder.save(&folder.join(ENCODER_FILE))?;
     inspection.map(|inspection| inspection.save(&folder.join(INSPECTION_FILE))).transpose()?;
 
     let splits = store::open_splits(folder, &shapes)?;
-    checks::require_varied_labels(&splits[..if data.holdout == Holdout::Nothing { 1 } else { 3 }])?;
     let [train, valid, _] = &splits;
-    let schema = schema_of(&encoder, train)?;
+    let mut schema = schema_of(&encoder, train)?;
+    let mut giveaways = Vec::new();
+    if let Some(BuiltRanking { item_fields, positive_share }) = ranking {
+        let label_deviation = (positive_share * (1.0 - positive_share)).sqrt();
+        schema = Schema {
+            item_fields,
+            label_range: (0.0, 1.0),
+            label_mean: positive_share,
+            label_deviation,
+            ..schema
+        };
+    } else {
+        checks::require_varied_labels(&splits[..if data.holdout == Holdout::Nothing { 1 } else { 3 }])?;
+        giveaways =
+            checks::giveaways(schema.fields.as_deref().unwrap_or_default(), train, valid, schema.label_mean);
+    }
     let origin = known
         .map(|known| known.notes(inputs.iter().map(|input| &input.path)))
         .transpose()?
         .unwrap_or_default();
     // Generated rows are drawn independently, so those that recur are no copies.
     let notes = if known.is_some_and(|known| known.is_generated()) { Vec::new() } else { notes };
-    let giveaways =
-        checks::giveaways(schema.fields.as_deref().unwrap_or_default(), train, valid, schema.label_mean);
+
     let notes = [origin, notes, giveaways].concat();
     let test_rows =
         Some(Checksum::of_parts([test_rows.as_str().as_bytes(), bytemuck::cast_slice(&splits[2].labels)]));
     let summary =
         Summary { test_rows, name, rows: splits.each_ref().map(Rows::len), columns, files, positive, notes };
-    store::seal(folder, schema, summary, shapes)
+    manifest::seal(folder, schema, summary, shapes)
 }
 
 fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
@@ -222,6 +238,7 @@ fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
             .into_option()
             .context("no row is left to train on")?,
         label_mean: mean as f32,
+        item_fields: Vec::new(),
         label_deviation: train.mean_of_labels(|label| (label - mean).powi(2)).sqrt() as f32,
     })
 }

@@ -40,6 +40,7 @@ impl SplitRows {
         let (rows, predictions) = (numbers(&names[0])?, numbers(&names[1])?);
 
         let ids = self.ids();
+        let task = if self.is_ranked() { Task::Regression } else { self.task };
         let of_split = |(split, ids): (usize, &Vec<u64>)| {
             ids.iter().zip(0..).map(|(&id, index)| (id, (split, index))).collect_vec()
         };
@@ -53,7 +54,7 @@ impl SplitRows {
                 None => bail!("{}: row {row} is in no split. {SAME_SPLIT}", origin()),
             };
             let score =
-                score_of(self.task, prediction).map_err(|cause| anyhow::anyhow!("{}: {cause}", origin()))?;
+                score_of(task, prediction).map_err(|cause| anyhow::anyhow!("{}: {cause}", origin()))?;
             let earlier = scores[split - 1][index].replace(score);
             ensure!(
                 earlier.is_none(),

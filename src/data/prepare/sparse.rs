@@ -78,7 +78,17 @@ pub fn build(
     let encoder = Encoder { label, features: Features::Sparse(columns), statistics: None };
     let keys = (!spec.statistics.is_empty()).then(|| keys(&encoder, spec.clone(), &written)).transpose()?;
     let test_rows = Examples::of(splits[2].clone()).checksum(first_test_row(rows.counts));
-    Ok(Built { test_rows, columns: summaries, positive, encoder, shapes, notes, inspection: None, keys })
+    Ok(Built {
+        test_rows,
+        columns: summaries,
+        positive,
+        encoder,
+        shapes,
+        notes,
+        inspection: None,
+        keys,
+        ranking: None,
+    })
 }
 
 fn keys(encoder: &Encoder, mut spec: ColumnSpec, splits: &[Rows; 3]) -> Result<Keys> {

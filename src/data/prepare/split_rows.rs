@@ -18,12 +18,15 @@ use crate::data::read::scan::Scan;
 use crate::data::read::settings::Expected;
 use crate::data::spec::{Format, Request, Task};
 use crate::data::split::examples::Examples;
+use crate::data::split::ranking::NumberedLog;
 
 /// The column that numbers the rows.
 pub const ROW: &str = "row";
 
 pub struct SplitRows {
     splits: [Examples; 3],
+    /// In a ranking task with sampled candidates, the validation and test rows with those.
+    with_candidates: Option<[Examples; 2]>,
     /// The rows of the files.
     count: usize,
     pub(super) task: Task,
@@ -82,8 +85,17 @@ impl Request {
             };
             anyhow::Ok(whole.str()?.rechunk().into_owned().with_name(name.as_str().into()))
         };
+        let sample = |(negatives, count)| {
+            let log = NumberedLog::new(&table, &request.data, negatives, &splits)?;
+            anyhow::Ok([1, 2].map(|split| {
+                log.with_candidates(split, &splits[split], count, request.data.split_seed.unwrap_or(0))
+            }))
+        };
+        let with_candidates =
+            request.data.negatives.as_ref().zip(request.data.sampled_candidates()).map(sample).transpose()?;
         Ok(SplitRows {
             count: table.rows(),
+            with_candidates,
             task: labels.as_ref().map_or(Task::Binary, |labels| labels.rule.task),
             labels: labels.map(|labels| labels.values),
             label_column: request.data.label.map(|name| name.0),
@@ -119,6 +131,7 @@ impl Request {
         };
         Ok(SplitRows {
             count: rows.labels.len(),
+            with_candidates: None,
             task: label.task,
             labels: Some(rows.labels.iter().map(|&written| label.apply(written)).collect()),
             label_column: None,
@@ -129,10 +142,24 @@ impl Request {
 }
 
 impl SplitRows {
+    /// What is written and predicted.
+    fn examples(&self, split: usize) -> &Examples {
+        self.with_candidates
+            .as_ref()
+            .filter(|_| split > 0)
+            .map_or(&self.splits[split], |held_out| &held_out[split - 1])
+    }
+
+    /// Whether only the order of the predictions counts.
+    pub(super) fn is_ranked(&self) -> bool {
+        self.with_candidates.is_some()
+    }
+
     /// A row's number in the files, from 1. Sampled negatives are numbered on from the last of those.
     pub fn ids(&self) -> [Vec<u64>; 3] {
         let mut unused = self.count as u64 + 1..;
-        self.splits.each_ref().map(|examples| {
+        [0, 1, 2].map(|split| {
+            let examples = self.examples(split);
             let items = examples.item_rows.as_ref().unwrap_or(&examples.rows);
             let id = |(&row, &item): (&u32, &u32)| {
                 if row == item { Some(u64::from(row) + 1) } else { unused.next() }
@@ -143,8 +170,16 @@ impl SplitRows {
 
     /// One split's cells in the column with this index.
     pub(super) fn cells(&self, column: usize, split: usize) -> impl Iterator<Item = &str> + Clone {
+        self.cells_of(column, &self.splits[split])
+    }
+
+    fn cells_of<'a>(
+        &'a self,
+        column: usize,
+        examples: &'a Examples,
+    ) -> impl Iterator<Item = &'a str> + Clone {
         let column = &self.columns[column];
-        let rows = self.splits[split].rows_of(column.name());
+        let rows = examples.rows_of(column.name());
         rows.iter().map(|&row| column.get(row as usize).unwrap_or_default())
     }
 
@@ -162,9 +197,10 @@ impl SplitRows {
 
         let mut writer = csv::Writer::from_writer(out);
         writer.write_record(header)?;
-        let mut columns = (0..names.len()).map(|column| self.cells(column, split)).collect_vec();
+        let mut columns =
+            (0..names.len()).map(|column| self.cells_of(column, self.examples(split))).collect_vec();
         for (example, id) in self.ids()[split].iter().enumerate() {
-            let label = self.splits[split].label(example, self.labels.as_deref()).to_string();
+            let label = self.examples(split).label(example, self.labels.as_deref()).to_string();
             writer.write_field(id.to_string())?;
             for (index, cells) in columns.iter_mut().enumerate() {
                 let cell = cells.next().context("a column is shorter than the table")?;

@@ -13,6 +13,7 @@ use crate::data::draws::spread;
 use crate::data::encoded::statistics::keys_of_fields;
 use crate::data::fetch::inputs::Input;
 use crate::data::spec::{ColumnSpec, Combination, Name, Request, Task};
+use crate::data::split::item_columns::decides;
 use crate::data::split::separation::Separation;
 use crate::data::split::table::separation;
 use crate::data::statistics::fitted::{Evidence, Prior};
@@ -90,11 +91,25 @@ impl Request {
     }
 
     fn survey_table(&self, inputs: &[Input]) -> Result<Survey> {
-        let (mut training, inspection) = table::read(self, inputs)?;
+        let (mut training, mut inspection) = table::read(self, inputs)?;
+        if self.data.is_ranking() {
+            leave_out_context(&mut training)?;
+            inspection = training.inspection()?;
+        }
         let mut columns = inspection.explicit;
         add_second_forms(&training, &mut columns)?;
 
         let names = training.features().map(|(name, _)| name.clone()).collect_vec();
+        let rows = training.splits.each_ref().map(|examples| examples.rows.len());
+        if self.data.is_ranking() {
+            return Ok(Survey {
+                columns,
+                statistics: Vec::new(),
+                rows,
+                width: names.len(),
+                notes: inspection.notes,
+            });
+        }
         training.request.columns.statistics =
             names.iter().map(|name| Combination::One(Name(name.clone()))).collect();
         let fitted = FittedTable::new(training)?;
@@ -110,7 +125,7 @@ impl Request {
                 .collect(),
             separation: separation(&fitted.table, &fitted.request.data, &examples.rows)?,
         };
-        let rows = fitted.splits.each_ref().map(|examples| examples.rows.len());
+
         Ok(Survey {
             columns,
             statistics: sample.statistics()?,
@@ -119,6 +134,24 @@ impl Request {
             notes: inspection.notes,
         })
     }
+}
+
+/// A column that neither the user nor the item decides, such as a rating, may be an outcome of the choice. It would
+/// then give the held-out item away, and `recommend` could not know it.
+fn leave_out_context(training: &mut TrainingTable) -> Result<()> {
+    let TrainingTable { request, table, kinds, splits: [examples, ..], .. } = training;
+    let Some(negatives) = &request.data.negatives else { return Ok(()) };
+    let users = table.columns[&negatives.user.0].category_codes()?;
+    for (name, kind) in
+        kinds.iter_mut().filter(|(name, kind)| kind.is_feature() && **name != negatives.user.0)
+    {
+        let is_wanted =
+            examples.item_columns.contains(name) || request.columns.declared(&Name(name.clone())).is_some();
+        if !is_wanted && !decides(&users, &table.columns[name].category_codes()?, &examples.rows) {
+            *kind = ColumnKind::LeftOut("may be known only after the choice");
+        }
+    }
+    Ok(())
 }
 
 /// Buckets catch a bend or a step, and the scaled number a trend. Kinds that the user gave stay as they are.

@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::built::{Built, Keys};
 use super::inspection::Inspection;
-use super::roles;
 use super::statistics::key_names;
 use super::training_table::{OpenTable, TrainingTable, missing_words};
+use super::{ranking, roles};
 use crate::data::columns::choose::doubt;
 use crate::data::columns::encoder::{Encoder, Features};
 use crate::data::columns::fit::{Fitted, Fitter};
@@ -25,7 +25,9 @@ use crate::data::read::origins::{excerpt, quoted_list};
 use crate::data::spec::{Name, Request};
 use crate::data::split::assign::{SPLIT_TITLES, first_test_row};
 use crate::data::split::examples::Examples;
+use crate::data::split::ranking::NumberedLog;
 use crate::data::split::table::separation;
+use crate::files::Checksum;
 
 /// Fails if the table has nothing to learn, or nothing to learn from.
 pub fn read(request: &Request, inputs: &[Input]) -> Result<(TrainingTable, Inspection)> {
@@ -33,8 +35,8 @@ pub fn read(request: &Request, inputs: &[Input]) -> Result<(TrainingTable, Inspe
     let opened = OpenTable::new(request, inputs)?;
     ensure!(
         request.data.label.is_some() || request.data.negatives.is_some(),
-        "{file} is a table, so data.label (or --label) must name one of its columns: {}. For a log of positive rows, \
-         add [data.negatives]",
+        "{file} is a table, so data.label (or --label) must name one of its columns: {}. If it is a log of positive rows, \
+         rank its items with --user and --item, or add [data.negatives]",
         opened.hints.keys().take(50).map(|name| excerpt(name)).join(", ")
     );
     let training = opened.read(request)?;
@@ -57,7 +59,15 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
     let fitted = FittedTable::new(training)?;
     let FittedTable { request: Request { data, columns: spec, .. }, table, splits, values, .. } = &fitted;
     let encoder = fitted.encoder()?;
-    notes.extend(encoder.shared_rows(splits, values.labels.as_deref())?);
+    let mut ranking = None;
+    if let Some(negatives) = data.negatives.as_ref().filter(|_| data.is_ranking()) {
+        let log = NumberedLog::new(table, data, negatives, splits)?;
+        notes.extend(log.notes(data));
+        ranking::write_log(folder, log, data, negatives, &encoder)?;
+        ranking = Some(ranking::describe(negatives, &fitted.columns, &splits[0].item_columns)?);
+    } else {
+        notes.extend(encoder.shared_rows(splits, values.labels.as_deref())?);
+    }
     let (summaries, warnings) = encoder.coverage(&splits[1..], "the validation and test rows")?;
     notes.extend(warnings);
     let write = |split: usize| encoder.write(&splits[split], values, &folder.join(SPLIT_NAMES[split]));
@@ -71,7 +81,12 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
         })
     };
     let keys = (!spec.statistics.is_empty()).then(keys).transpose()?;
-    let test_rows = splits[2].checksum(first_test_row(table.counts));
+    let mut test_rows = splits[2].checksum(first_test_row(table.counts));
+    if data.is_ranking() {
+        let candidates =
+            format!("{:?}", data.sampled_candidates().map(|count| (count, data.split_seed.unwrap_or(0))));
+        test_rows = Checksum::of_parts([test_rows.as_str(), &candidates]);
+    }
     let FittedTable { label, positive, columns, .. } = fitted;
     let encoder = Encoder { label, features: Features::Table(Box::new(columns)), statistics: None };
     Ok(Built {
@@ -83,6 +98,7 @@ pub fn build(request: &Request, inputs: &[Input], folder: &Path) -> Result<Built
         inspection: Some(inspection),
         test_rows,
         keys,
+        ranking,
     })
 }
 
@@ -153,6 +169,10 @@ fn note_on_negatives(training: &TrainingTable) -> Result<Option<String>> {
         !swapped.is_empty(),
         "data.negatives: no feature describes the item, so negatives would equal positives"
     );
+    if training.request.data.is_ranking() {
+        return Ok((training.splits[0].item_columns.len() > 1)
+            .then(|| format!("These columns follow the item: {swapped}.")));
+    }
     Ok(Some(format!(
         "Each row is a positive example; its {} negatives differ from it in {swapped}.",
         negatives.count

@@ -22,6 +22,7 @@ use crate::data::spec::{DataSpec, Decimal, Name, Request};
 use crate::data::split::assign::class_of;
 use crate::data::split::examples::Examples;
 use crate::data::split::negatives::split_with_negatives;
+use crate::data::split::ranking::split_log;
 use crate::data::split::table::{drop_unlabelled, split_rows};
 
 pub struct TrainingTable {
@@ -127,7 +128,8 @@ fn wanted(name: &str, kind: Option<&ColumnKind>, request: &Request, sides: &[Sid
     let mut keys = data.split_group.iter().chain(&spec.group).chain(sampled);
     let is_key =
         keys.contains(&own) || sides.iter().any(|side| side.on == name) || spec.implies_categories(&own);
-    let has_role = [&data.label, &spec.weight, &data.split_time].into_iter().flatten().contains(&own);
+    let has_role =
+        [&data.label, &spec.weight, &data.split_time, &data.split_last].into_iter().flatten().contains(&own);
     let is_key = is_key || (spec.has_statistics_on(&own) && kind.is_some_and(|kind| !kind.is_feature()));
     let is_category = is_key || kind.is_some_and(ColumnKind::has_categories);
     let is_needed = is_key || has_role || kind.is_none_or(ColumnKind::is_feature);
@@ -163,7 +165,11 @@ fn split(
     sides: &[SideTable],
 ) -> Result<[Examples; 3]> {
     if let Some(negatives) = &data.negatives {
-        return split_with_negatives(table, data, negatives, sides);
+        return if data.is_ranking() {
+            split_log(table, data, negatives, sides)
+        } else {
+            split_with_negatives(table, data, negatives, sides)
+        };
     }
     let Some(Labels { rule, values, .. }) = labels else {
         return Ok([(0..table.counts[0] as u32).collect(), Vec::new(), Vec::new()].map(Examples::of));

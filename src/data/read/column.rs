@@ -137,6 +137,11 @@ impl CodedColumn {
         Ok(Categories { names: dictionary.strings, of_value })
     }
 
+    /// Each row's index in [`Categories::names`].
+    pub fn category_codes(&self) -> Result<Vec<u32>> {
+        Ok(self.per_row(&self.categories()?.of_value))
+    }
+
     /// The values that came as text, and so may be written in any way.
     pub fn written(&self) -> impl Iterator<Item = &str> {
         self.values.iter().filter_map(|series| series.try_str()).flat_map(|cells| cells.iter().flatten())

@@ -22,6 +22,10 @@ impl Strings {
         self.ends.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     pub fn get(&self, code: u32) -> &str {
         let start = code.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
         &self.text[start..self.ends[code as usize]]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::fetch::known;
 use crate::data::spec::{DataSpec, Format, JoinSpec};
 
 /// How a file is written, as far as the user has said.
@@ -20,6 +21,7 @@ pub struct ReadSettings {
 impl From<&DataSpec> for ReadSettings {
     fn from(data: &DataSpec) -> Self {
         let DataSpec { format, encoding, separator, header, names, .. } = data.clone();
+        let names = names.or_else(|| known::find(data.name.as_ref()?).ok()?.columns());
         Self { format, encoding, separator, header, names, is_side_table: false }
     }
 }

@@ -41,6 +41,7 @@ pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Spl
             let stand_ins = spread(total, STAND_INS).map(|row| row as u32).collect_vec();
             [all(), stand_ins.clone(), stand_ins]
         }
+        Holdout::Fold { .. } if let Method::Last { user, time } = method => last_of_each(all(), user, time),
         Holdout::Fold { .. } if data.folds.is_none() => by_shares(data, counts, &method)?,
         Holdout::Fold { fold, .. } if data.rotates_test() => {
             let (test, rest) = method.hold_out(&all(), fold, folds, seed);
@@ -58,10 +59,12 @@ pub fn assign(data: &DataSpec, counts: [usize; 3], method: Method) -> Result<Spl
         splits[0] = method.thinned(&splits[0], share, seed);
     }
     for (rows, title) in splits.iter().zip(SPLIT_TITLES) {
-        ensure!(
-            !rows.is_empty(),
-            "the {title} split has no rows, because the column that splits them has too few distinct values"
-        );
+        let cause = if data.split_last.is_some() {
+            "no user has three rows"
+        } else {
+            "the column that splits them has too few distinct values"
+        };
+        ensure!(!rows.is_empty(), "the {title} split has no rows, because {cause}");
     }
     Ok(splits)
 }
@@ -71,9 +74,23 @@ pub fn first_test_row([train, valid, test]: [usize; 3]) -> usize {
     if test > 0 { train + valid } else { 0 }
 }
 
+/// Rows of one time keep the files' order. A user's first row always trains.
+fn last_of_each(mut rows: Vec<u32>, user: &dyn Fn(u32) -> u32, time: &dyn Fn(u32) -> f64) -> Splits {
+    rows.sort_by(|&a, &b| user(a).cmp(&user(b)).then(time(a).total_cmp(&time(b))));
+    let mut splits = Splits::default();
+    for own in rows.chunk_by(|&a, &b| user(a) == user(b)) {
+        let mut latest_first = own[1..].iter().rev();
+        splits[2].extend(latest_first.next());
+        splits[1].extend(latest_first.next());
+        splits[0].extend(latest_first.chain(&own[..1]));
+    }
+    splits.iter_mut().for_each(|rows| rows.sort_unstable());
+    splits
+}
+
 fn by_shares(data: &DataSpec, counts: [usize; 3], method: &Method) -> Result<Splits> {
     let [first, second, third] = counts.map(|count| count as u32);
-    let shares = match (&data.split, data.path.is_some()) {
+    let shares = match (&data.split, data.is_unsplit()) {
         (Some(shares), _) => [shares[1], shares[2]],
         (None, true) => [0.1, 0.1],
         (None, false) if data.train.is_some() && data.valid.is_none() => {
@@ -88,7 +105,7 @@ fn by_shares(data: &DataSpec, counts: [usize; 3], method: &Method) -> Result<Spl
     let sizes = [counts[0] - valid - test, valid, test];
     let mut splits = match *method {
         Method::Random(class) => at_random(first, sizes, class, data.split_seed.unwrap_or(0)),
-        Method::Ordered(key) => in_order(first, sizes, key),
+        Method::Ordered(key) | Method::Last { time: key, .. } => in_order(first, sizes, key),
     };
     splits[1].extend(first..first + second);
     splits[2].extend(first + second..first + second + third);

@@ -9,6 +9,8 @@ pub enum Method<'a> {
     Random(&'a dyn Fn(u32) -> usize),
     /// Rows are ordered by a key and cut where it changes, so that those with equal keys stay together.
     Ordered(&'a dyn Fn(u32) -> f64),
+    /// Each user's last two rows are held out.
+    Last { user: &'a dyn Fn(u32) -> u32, time: &'a dyn Fn(u32) -> f64 },
 }
 
 impl Method<'_> {
@@ -37,7 +39,7 @@ impl Method<'_> {
                 order.sort_by_cached_key(|&row| (class(row), xxh3_64_with_seed(&row.to_le_bytes(), seed)));
                 (0..count).cycle().zip(order.chunks(1)).collect()
             }
-            Self::Ordered(key) => {
+            Self::Ordered(key) | Self::Last { time: key, .. } => {
                 order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
                 let groups = order.chunk_by(|&a, &b| key(a) == key(b));
                 let mut sizes = vec![0; count];

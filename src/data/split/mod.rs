@@ -3,6 +3,9 @@
 pub mod assign;
 pub mod examples;
 pub mod folds;
+pub mod interactions;
+pub mod item_columns;
 pub mod negatives;
+pub mod ranking;
 pub mod separation;
 pub mod table;

@@ -7,9 +7,10 @@ use itertools::Itertools;
 use super::assign::{SPLIT_TITLES, assign};
 use super::examples::Examples;
 use super::folds::Method;
+use super::item_columns::item_columns;
 use super::table::split_rows;
 use crate::data::draws::Draws;
-use crate::data::read::column::CodedColumn;
+
 use crate::data::read::join::SideTable;
 use crate::data::read::load::LoadedTable;
 use crate::data::spec::{DataSpec, NegativeSpec, Scheme};
@@ -25,8 +26,8 @@ pub fn split_with_negatives(
     sides: &[SideTable],
 ) -> Result<[Examples; 3]> {
     let mut sampler = Sampler {
-        users: category_codes(&table.columns[&spec.user.0])?,
-        items: category_codes(&table.columns[&spec.item.0])?,
+        users: table.columns[&spec.user.0].category_codes()?,
+        items: table.columns[&spec.item.0].category_codes()?,
         count: spec.count as usize,
         seed: data.split_seed.unwrap_or(0),
         unpaired: 0,
@@ -60,10 +61,6 @@ pub fn split_with_negatives(
         let (rows, item_rows) = pairs.into_iter().unzip();
         Examples { rows, item_rows: Some(item_rows), item_columns: item_columns.clone() }
     }))
-}
-
-fn category_codes(column: &CodedColumn) -> Result<Vec<u32>> {
-    Ok(column.per_row(&column.categories()?.of_value))
 }
 
 struct Sampler {
@@ -116,45 +113,4 @@ impl Sampler {
         }
         examples
     }
-}
-
-/// The item, and the columns that must change with it lest a mismatch give a negative away.
-fn item_columns(
-    table: &LoadedTable,
-    spec: &NegativeSpec,
-    sides: &[SideTable],
-    items: &[u32],
-    training: &[u32],
-) -> Result<Vec<String>> {
-    let mut columns = vec![spec.item.0.clone()];
-    match (&spec.item_columns, spec.scheme) {
-        (Some(given), _) => columns.extend(given.iter().map(|name| name.0.clone())),
-        (None, Scheme::NfmPaper) => {}
-        (None, Scheme::WithinSplit) => {
-            let is_joined =
-                |name: &str| sides.iter().flat_map(|side| &side.columns).any(|column| column.name == name);
-            for (name, column) in
-                table.columns.iter().filter(|(name, _)| **name != spec.user.0 && !is_joined(name))
-            {
-                if item_decides(&category_codes(column)?, items, training) {
-                    columns.push(name.clone());
-                }
-            }
-        }
-    }
-    for side in sides {
-        if columns.contains(&side.on) {
-            columns.extend(side.columns.iter().map(|column| column.name.clone()));
-        }
-    }
-    Ok(columns.into_iter().unique().collect())
-}
-
-/// Whether items recur, and each always has the same cell.
-fn item_decides(cells: &[u32], items: &[u32], rows: &[u32]) -> bool {
-    let mut first_cells = HashMap::new();
-    let is_same = |&row: &u32| {
-        *first_cells.entry(items[row as usize]).or_insert(cells[row as usize]) == cells[row as usize]
-    };
-    rows.iter().all(is_same) && rows.len() - first_cells.len() >= 10
 }

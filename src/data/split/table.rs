@@ -13,9 +13,13 @@ use crate::data::spec::{DataSpec, Decimal};
 
 /// `class` gives a row's class, for a random split.
 pub fn split_rows(table: &LoadedTable, data: &DataSpec, class: &dyn Fn(u32) -> usize) -> Result<Splits> {
-    match ordering(table, data)? {
-        Some(key) => assign(data, table.counts, Method::Ordered(&key)),
-        None => assign(data, table.counts, Method::Random(class)),
+    let Some(key) = ordering(table, data)? else { return assign(data, table.counts, Method::Random(class)) };
+    match data.negatives.as_ref().filter(|_| data.split_last.is_some()) {
+        Some(negatives) => {
+            let users = table.columns[&negatives.user.0].category_codes()?;
+            assign(data, table.counts, Method::Last { user: &|row| users[row as usize], time: &key })
+        }
+        None => assign(data, table.counts, Method::Ordered(&key)),
     }
 }
 
@@ -30,8 +34,14 @@ pub fn separation(table: &LoadedTable, data: &DataSpec, rows: &[u32]) -> Result<
 }
 
 /// A row's time, or its group's position, if the split goes by one.
-fn ordering<'a>(table: &'a LoadedTable, data: &DataSpec) -> Result<Option<impl Fn(u32) -> f64 + use<'a>>> {
-    let Some(name) = data.split_time.as_ref().or(data.split_group.as_ref()) else { return Ok(None) };
+pub fn ordering<'a>(
+    table: &'a LoadedTable,
+    data: &DataSpec,
+) -> Result<Option<impl Fn(u32) -> f64 + use<'a>>> {
+    let Some(name) = [&data.split_time, &data.split_last, &data.split_group].into_iter().flatten().next()
+    else {
+        return Ok(None);
+    };
     let column = &table.columns[&name.0];
     let keys = if data.split_group.is_some() { group_keys(column, data)? } else { time_keys(column, data)? };
     Ok(Some(move |row: u32| keys[column.codes[row as usize] as usize]))
@@ -53,9 +63,7 @@ fn time_keys(column: &CodedColumn, data: &DataSpec) -> Result<Vec<f64>> {
         }
     };
     match keys.iter().position(|key| key.is_nan()) {
-        Some(value) => {
-            Err(column.blame(value, "the time is missing, and data.split_time needs one in every row"))
-        }
+        Some(value) => Err(column.blame(value, "the time is missing, and the split needs one in every row")),
         None => Ok(keys),
     }
 }

@@ -131,7 +131,7 @@ impl Claim {
         let claim = Self { name, text, measure: measures[0], tests, cause: section.get("cause") };
         if measures.len() > 1 {
             section.mistake("y", "a claim is about one measure");
-        } else if !claim.measure.is_on_curve()
+        } else if !claim.measure.is_on_curve(section.plan)
             && claim.selections().any(|selection| selection.epoch != Epoch::Best)
         {
             section.mistake("y", Measure::NOT_ON_CURVE);

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::data::Task;
+use crate::experiment::PlannedTrial;
 use crate::experiment::source::suggestion;
 use crate::train::Metric;
+use crate::train::ranking::CUTOFFS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Split {
@@ -50,12 +52,15 @@ impl JsonSchema for Measure {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "enum": Vec::from_iter(Self::all().map(|(_, name)| name)) })
+        let names = Vec::from_iter(Self::all().map(|(_, name)| name));
+        let pattern = format!("^(train|valid|test)_{}$", Metric::TOP_PATTERN);
+        json_schema!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": pattern }] })
     }
 }
 
 impl Measure {
-    pub(super) const NOT_ON_CURVE: &str = "only training and validation scores are kept for each epoch";
+    pub(super) const NOT_ON_CURVE: &str = "only training and validation scores are kept for each epoch, and a \
+        ranking's at K = 1, 5, 10, 20, 50, 100 and that of `monitor`";
 
     const COSTS: [(Self, &str, &str); 6] = [
         (Self::Parameters, "parameters", "parameters"),
@@ -72,7 +77,7 @@ impl Measure {
             let named = move |metric: Metric| {
                 (Self::Score(split, Some(metric)), format!("{}_{}", split.key(), metric.key()))
             };
-            Metric::ALL.map(named).into_iter().chain([(Self::Score(split, None), split.key().to_owned())])
+            Metric::examples().map(named).chain([(Self::Score(split, None), split.key().to_owned())])
         });
         scores.chain(Self::COSTS.map(|(measure, key, _)| (measure, key.to_owned())))
     }
@@ -80,7 +85,7 @@ impl Measure {
     /// As prose spells it.
     pub fn title(self) -> String {
         if let Self::Score(split, metric) = self {
-            return format!("{} {}", split.title(), metric.map_or("score", Metric::title));
+            return format!("{} {}", split.title(), metric.map_or("score".into(), Metric::title));
         }
         Self::COSTS.iter().filter(|(measure, ..)| *measure == self).map(|(.., title)| *title).collect()
     }
@@ -107,14 +112,23 @@ impl Measure {
     }
 
     /// Whether learning curves hold it.
-    pub(super) fn is_on_curve(self) -> bool {
+    pub(super) fn is_on_curve(self, plan: &[PlannedTrial]) -> bool {
+        let is_kept = |cutoff| {
+            CUTOFFS.contains(&cutoff)
+                || plan.iter().any(|trial| trial.monitor(Task::Binary).cutoff() == Some(cutoff))
+        };
         matches!(self, Self::Score(Split::Train | Split::Valid, _) | Self::TrainSeconds)
+            && self.metric().and_then(Metric::cutoff).is_none_or(is_kept)
     }
 
-    pub fn applies_to(self, task: Task) -> bool {
+    /// A `task` that is not known yet may be either.
+    pub fn applies_to(self, task: Option<Task>, is_ranking: bool) -> bool {
         match self.metric() {
-            Some(Metric::Rmse | Metric::Mae) => task == Task::Regression,
-            Some(Metric::Logloss | Metric::Rig) => task == Task::Binary,
+            Some(metric) if is_ranking || metric.cutoff().is_some() => {
+                is_ranking && metric.cutoff().is_some()
+            }
+            Some(Metric::Rmse | Metric::Mae) => task != Some(Task::Binary),
+            Some(Metric::Logloss | Metric::Rig) => task != Some(Task::Regression),
             _ => true,
         }
     }
@@ -126,10 +140,19 @@ impl TryFrom<String> for Measure {
     fn try_from(name: String) -> Result<Self, String> {
         let all: Vec<_> = Self::all().collect();
         let found = all.iter().find(|(_, key)| *key == name).map(|(measure, _)| *measure);
-        found.ok_or_else(|| match Metric::ALL.iter().any(|metric| metric.key() == name) {
-            true => format!("say which split: valid_{name}, test_{name} or train_{name}"),
-            false => {
-                format!("unknown metric `{name}`; {}", suggestion(&name, all.iter().map(|(_, key)| &**key)))
+        let of_split = |split: Split| {
+            let metric = Metric::from_key(name.strip_prefix(split.key())?.strip_prefix('_')?)?;
+            Some(Self::Score(split, Some(metric)))
+        };
+        found.or_else(|| Split::ALL.into_iter().find_map(of_split)).ok_or_else(|| {
+            match Metric::from_key(&name).is_some() {
+                true => format!("say which split: valid_{name}, test_{name} or train_{name}"),
+                false => {
+                    format!(
+                        "unknown metric `{name}`; {}",
+                        suggestion(&name, all.iter().map(|(_, key)| &**key))
+                    )
+                }
             }
         })
     }

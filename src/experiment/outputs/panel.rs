@@ -226,7 +226,7 @@ impl PanelSpec {
         let has_x = section.has("x");
         let over_epochs = self.key.as_deref() == Some(EPOCH);
         let reads_curves = over_epochs || self.selections().any(|selection| selection.epoch != Epoch::Best);
-        let off_curve = self.y.iter().any(|measure| !measure.is_on_curve());
+        let off_curve = self.y.iter().any(|measure| !measure.is_on_curve(section.plan));
         refuse(reads_curves && off_curve, "y", Measure::NOT_ON_CURVE);
         let counted =
             self.labels.as_ref().is_none_or(|labels| section.has("at") && labels.len() == self.at.len());

@@ -130,12 +130,19 @@ impl<'a> Section<'a> {
     pub fn measures(&self, key: &str) -> Option<Vec<Measure>> {
         let task =
             self.source.get(&["data", "task"]).and_then(|task| serde_json::from_value(task.clone()).ok());
+        let is_ranking =
+            self.plan.iter().any(|trial| trial.is_built() && trial.monitor(Task::Binary).cutoff().is_some());
         let mut measures: Vec<Measure> = self.list(key)?;
         measures.retain(|measure| {
-            let applies = task.is_none_or(|task| measure.applies_to(task));
+            let applies = measure.applies_to(task, is_ranking);
             if !applies {
-                let task = if task == Some(Task::Binary) { "binary" } else { "regression" };
-                self.mistake(key, format!("a {task} task has no {}", measure.title()));
+                let task = match task {
+                    _ if is_ranking => "a ranking task",
+                    Some(Task::Binary) => "a binary task",
+                    Some(Task::Regression) => "a regression task",
+                    None => "a task without data.split_last or data.negatives.candidates",
+                };
+                self.mistake(key, format!("{task} has no {}", measure.title()));
             }
             applies
         });

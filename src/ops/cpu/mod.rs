@@ -6,6 +6,7 @@ mod attention_by_rows;
 mod combine;
 mod crossed;
 mod expression;
+mod factored;
 mod linear;
 mod lookup;
 mod pairs;
@@ -13,5 +14,6 @@ mod products;
 mod run;
 mod tape;
 
+pub use factored::{Factored, ItemHalves};
 pub use lookup::PREFETCH_ABOVE;
 pub use run::{differentiate, evaluate};

@@ -5,7 +5,7 @@ use tch::Tensor;
 
 use super::tape::{Operand, Run};
 use crate::ops::batch::Batch;
-use crate::ops::graph::{Fused, Graph, Lookup, Node, Op, Primitive};
+use crate::ops::graph::{Fused, Graph, Lookup, Node, Op, Primitive, Step};
 use crate::ops::loss::{self, Loss, Reduction};
 use crate::ops::store::{Gradients, Store};
 
@@ -31,8 +31,14 @@ pub fn differentiate(
 
 impl Run<'_> {
     fn forward(&mut self, graph: &Graph) -> Operand {
-        let mut values: Vec<Option<Operand>> = vec![None; graph.nodes.len()];
-        for step in graph.steps(true) {
+        let mut values = vec![None; graph.nodes.len()];
+        self.compute(graph, graph.steps(true), &mut values);
+        values[graph.output].take().expect("the output is the last step")
+    }
+
+    /// `values` has a place for each node.
+    pub(super) fn compute(&mut self, graph: &Graph, steps: &[Step], values: &mut [Option<Operand>]) {
+        for step in steps {
             let node = &graph.nodes[step.node];
             let inputs = node.needs(true).iter().filter_map(|&input| values[input].clone()).collect_vec();
             let mut output = match (node.fused, &node.op) {
@@ -46,7 +52,6 @@ impl Run<'_> {
             values[step.node] = Some(output);
             step.spent.iter().for_each(|&spent| values[spent] = None);
         }
-        values[graph.output].take().expect("the output is the last step")
     }
 
     fn fused(&mut self, kernel: Fused, input: &Operand) -> Operand {

@@ -26,7 +26,7 @@ pub fn panels(plot: &Plot, measures: &[Measure]) -> Vec<Panel> {
 fn panel(plot: &Plot, measures: &[Measure]) -> Panel {
     let (spec, has_both) = (plot.spec, measures.len() > 1);
     let y_title = match measures[0].metric().filter(|_| has_both) {
-        Some(metric) => text::capitalised(metric.title()),
+        Some(metric) => text::capitalised(&metric.title()),
         None => plot.heading(measures[0]),
     };
     let x_title = spec.cost.map_or("Epoch".to_owned(), |cost| text::capitalised(&cost.title()));

@@ -217,6 +217,7 @@ pub fn run(task: Task, trials: Vec<PlannedTrial>, experiment: Map<String, Value>
             label_range: (0.0, 1.0),
             label_deviation: 1.0,
             label_mean: 0.3,
+            item_fields: Vec::new(),
         },
         data: Summary {
             name: "made-up".to_owned(),
