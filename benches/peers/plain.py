@@ -3,20 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from layers import bi_interaction, mlp, table
 from workloads import Workload
-
-
-def mlp(inputs: int, workload: Workload) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for width in workload.hidden:
-        linear = nn.Linear(inputs, width, bias=False)
-        layers += [linear, nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout(workload.hidden_dropout)]
-        inputs = width
-    return nn.Sequential(*layers, nn.Linear(inputs, 1, bias=False))
-
-
-def bi_interaction(vectors: Tensor) -> Tensor:
-    return 0.5 * (vectors.sum(1).square() - vectors.square().sum(1))
 
 
 class Plain(nn.Module):
@@ -28,10 +16,9 @@ class Plain(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1))
         self.dropout = nn.Dropout(workload.dropout)
         if kind != "pnn":
-            self.linear = nn.Embedding(features, 1, sparse=sparse, _weight=torch.zeros(features, 1))
+            self.linear = table(features, 1, sparse)
         if kind != "lr":
-            start = 0.01 * torch.randn(features, k)
-            self.embeddings = nn.Embedding(features, k, sparse=sparse, _weight=start)
+            self.embeddings = table(features, k, sparse)
         if kind == "nfm":
             self.norm = nn.BatchNorm1d(k)
         if kind == "afm":

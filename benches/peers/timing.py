@@ -11,12 +11,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 
 from libraries import deepctr_model, torchfm_model
 from plain import Plain
+from successors import SUCCESSORS
 from workloads import Rows, Workload
 
-PEERS = ("PyTorch", "torch.compile", "torchfm", "DeepCTR-Torch")
+PEERS = ("PyTorch", "compiled", "bf16", "compiled bf16", "torchfm", "DeepCTR-Torch")
+HAS_BF16 = bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001
 
 # Runs for about the given seconds, and returns the seconds per unit of work.
 Timer = Callable[[float], float]
@@ -45,11 +48,23 @@ def race(contenders: list[list[Timer]], rounds: int, seconds: float) -> list[flo
     return [min(itertools.chain(*own), default=None) for own in zip(*paces, strict=True)]
 
 
-def product_peak() -> float:
+def product_peak(kind: torch.dtype) -> float:
     """libtorch's GFLOP/s on a product of the MLP's size."""
-    left, right = torch.randn(4096, 400), torch.randn(400, 400)
+    left, right = torch.randn(4096, 400).to(kind), torch.randn(400, 400).to(kind)
     window = clock(lambda: left @ right, 2 * 4096 * 400 * 400 / 1e9)
-    return 1 / min(window(0.1) for _ in range(20))
+    return 1 / min(window(0.05) for _ in range(20))
+
+
+def plain_model(workload: Workload, rows: Rows, *, sparse: bool) -> nn.Module:
+    return SUCCESSORS.get(workload.kind, Plain)(workload, sum(rows.sizes), len(rows.sizes), sparse)
+
+
+def product_flops(workload: Workload, rows: Rows) -> float:
+    """Per row, in the matrix products of a forward and a backward pass, as the peers compute them."""
+    model, features = plain_model(workload, rows, sparse=False), torch.from_numpy(rows.features[:16])
+    with FlopCounterMode(display=False) as counter:
+        torch.autograd.backward(model(features, None).sum())
+    return counter.get_total_flops() / len(features)
 
 
 def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload: Workload) -> Timer:
@@ -81,11 +96,14 @@ def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload:
     return clock(step, size)
 
 
-def plain_timer(workload: Workload, rows: Rows, *, sparse: bool, compiled: bool) -> Timer:
-    model = Plain(workload, sum(rows.sizes), len(rows.sizes), sparse)
+def plain_timer(workload: Workload, rows: Rows, *, sparse: bool, compiled: bool, bf16: bool) -> Timer:
+    model = plain_model(workload, rows, sparse=sparse)
 
     def loss(features: Tensor, values: Tensor | None, labels: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(model(features, values), labels)
+        if not bf16:
+            return functional.binary_cross_entropy_with_logits(model(features, values), labels)
+        with torch.autocast("cpu", torch.bfloat16):
+            return functional.binary_cross_entropy_with_logits(model(features, values), labels)
 
     chosen = torch.compile(loss, dynamic=False) if compiled else loss
     return training(model, chosen, torch.from_numpy(rows.features), rows, workload)
@@ -93,13 +111,13 @@ def plain_timer(workload: Workload, rows: Rows, *, sparse: bool, compiled: bool)
 
 def peer_timers(peer: str, workload: Workload, rows: Rows) -> list[Timer]:
     """One for each form of the peer; none where it cannot take the data."""
-    if peer == "PyTorch":
-        forms = (False, True) if workload.optimizer == "adagrad" else (False,)
-        return [plain_timer(workload, rows, sparse=sparse, compiled=False) for sparse in forms]
-    if peer == "torch.compile":
-        torch.compiler.reset()
-        return [plain_timer(workload, rows, sparse=False, compiled=True)]
-    if rows.values is not None:
+    compiled, bf16 = "compiled" in peer, "bf16" in peer
+    if bf16 and not (HAS_BF16 and workload.is_deep):
+        return []
+    if compiled or bf16 or peer == "PyTorch":
+        forms = (False, True) if workload.optimizer == "adagrad" and not compiled else (False,)
+        return [plain_timer(workload, rows, sparse=own, compiled=compiled, bf16=bf16) for own in forms]
+    if rows.values is not None or workload.kind in SUCCESSORS:
         return []
     model = (torchfm_model if peer == "torchfm" else deepctr_model)(workload, rows.sizes)
     inputs = torch.from_numpy(rows.ids)
@@ -110,18 +128,23 @@ def peer_timers(peer: str, workload: Workload, rows: Rows) -> list[Timer]:
     return [training(model, loss, inputs if peer == "torchfm" else inputs.float(), rows, workload)]
 
 
-def own_timer(binary: Path, workload: Workload, rows: Rows, folder: Path) -> Timer:
+def own_timer(binary: Path, workload: Workload, rows: Rows, folder: Path, precision: str) -> Timer:
     """From `repro run`'s trials.csv, so it includes shuffling and making batches."""
     settings: dict[str, object] = {"kind": workload.kind, "optimizer": workload.optimizer, "loss": "mean"}
     settings |= {"batch_size": workload.batch_size, "table_updates": "all", "patience": 0}
     if workload.kind != "lr":
         settings |= {"embedding_size": workload.k, "pretrain": False}
-    if workload.hidden:
-        settings |= {"hidden": workload.hidden, "batch_norm": True, "hidden_dropout": workload.hidden_dropout}
+    if workload.kind in ("nfm", "fnn", "pnn", "deepfm") or workload.optimizer == "adam":
+        settings |= {"hidden": workload.hidden, "batch_norm": workload.batch_norm}
+        settings["hidden_dropout"] = workload.hidden_dropout
+    if precision != "fp32":
+        settings["precision"] = precision
+    settings |= workload.keys
     if workload.dropout:
         settings["dropout"] = workload.dropout
     if workload.kind == "afm":
         settings["attention_factor"] = workload.attention_factor
+    folder.mkdir()
     rows.write_libfm(folder / "train.libfm", len(rows.labels))
     rows.write_libfm(folder / "few.libfm", 200)
     data = 'train = "train.libfm"\nvalid = "few.libfm"\ntest = "few.libfm"\ntask = "binary"\n'

@@ -1,7 +1,8 @@
 """What is timed: a model, its training settings, and the shape of its data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,10 @@ class Workload:
     data: str = "frappe"
     rows: int = FRAPPE_ROWS
     target: float = 2.0
+    batch_norm: bool = True
+    hidden_dropout: float = 0.2
+    # The kind's other keys, as repro names them.
+    keys: dict[str, Any] = field(default_factory=dict)
 
     @property
     def dropout(self) -> float:
@@ -30,8 +35,9 @@ class Workload:
         return {"nfm": 0.5, "afm": 0.2}.get(self.kind, 0.0)
 
     @property
-    def hidden_dropout(self) -> float:
-        return 0.2
+    def is_deep(self) -> bool:
+        """Whether matrix products are much of its work, so that bf16 is worth a try."""
+        return self.batch_size > 1000 and self.kind != "lr" or self.k > 100
 
 
 def nfm(name: str, k: int = 64) -> Workload:
@@ -46,6 +52,12 @@ def deep(name: str, kind: str = "deepfm", k: int = 10) -> Workload:
     return Workload(name, kind, k, (400, 400, 400), batch_size=4096, optimizer="adam", rows=40_960)
 
 
+def bars(name: str, kind: str, dropout: float | None, **keys: object) -> Workload:
+    """With BARS's settings for Frappe. With no `dropout` it has no MLP."""
+    workload = replace(deep(name, kind), keys=keys, hidden_dropout=dropout or 0.0)
+    return replace(workload, hidden=()) if dropout is None else workload
+
+
 MAIN = [
     Workload("LR", "lr", target=10),
     Workload("FM k 64", "fm", target=8),
@@ -53,9 +65,32 @@ MAIN = [
     replace(nfm("NFM k 256", 256), target=5),
     replace(afm("AFM k 256, t 16", 256), target=5),
     replace(afm("AFM k 256, t 256", 256), attention_factor=256, rows=20_480, target=2.5),
-    replace(deep("FNN", "fnn"), target=2.5),
-    replace(deep("IPNN", "pnn"), target=2.5),
-    replace(deep("DeepFM"), target=2.5),
+    deep("FNN", "fnn"),
+    deep("IPNN", "pnn"),
+    deep("DeepFM"),
+]
+
+ATTENTION = {"attention_size": 128, "heads": 4}
+AUTOINT_PLUS = {"attention_layers": 5, "scaled_attention": True, "layer_norm": True, "attention_dropout": 0.1}
+FINALMLP = {"second_hidden": [100], "gate_size": 400, "heads": 5, "first_context": ["field_1"], "second_context": ["field_2"]}
+SUCCESSORS = [
+    Workload("FFM", "ffm", 10, target=8),
+    Workload("FwFM", "fwfm", 10, target=8),
+    Workload("FmFM", "fmfm", 10, target=8),
+    Workload("FmFM, diagonal", "fmfm", 10, target=8, keys={"diagonal": True}),
+    Workload("HOFM", "hofm", 10, target=8),
+    replace(bars("Deep Crossing", "deep_crossing", 0.2), batch_norm=False),
+    bars("CrossNet", "dcn", None, cross_layers=6),
+    bars("DCN", "dcn", 0.2, cross_layers=3),
+    bars("CrossNet V2", "dcnv2", None, cross_layers=4),
+    bars("DCNv2", "dcnv2", 0.4, cross_layers=4),
+    replace(bars("CIN", "xdeepfm", None, feature_maps=[64, 64, 64]), rows=16_384),
+    bars("xDeepFM", "xdeepfm", 0.2, feature_maps=[64]),
+    replace(bars("AutoInt", "autoint", None, attention_layers=6, **ATTENTION), rows=12_288),
+    replace(bars("AutoInt+", "autoint", 0.1, **ATTENTION, **AUTOINT_PLUS), rows=12_288),
+    bars("FiBiNET", "fibinet", 0.3, bilinear="all"),
+    replace(bars("MaskNet", "masknet", 0.1, blocks=[50, 50, 50], mask_ratio=2), batch_norm=False),
+    replace(bars("FinalMLP", "finalmlp", 0.4, **FINALMLP), hidden=(400,)),
 ]
 
 SHAPES = [
@@ -68,7 +103,7 @@ SHAPES = [
     replace(nfm("NFM, 3 fields"), data="3 fields"),
     replace(afm("AFM, 3 fields"), data="3 fields"),
     replace(nfm("NFM, 39 fields"), data="39 fields"),
-    replace(afm("AFM k 16, 39 fields", 16), data="39 fields", rows=10_240),
+    replace(afm("AFM k 16, 39 fields", 16), data="39 fields", rows=10_240, target=4),
     replace(deep("IPNN, 39 fields", "pnn"), data="39 fields", rows=20_480),
     replace(nfm("NFM, batch 32"), batch_size=32),
     replace(deep("DeepFM, batch 32"), batch_size=32, rows=20_480),

@@ -11,7 +11,8 @@ use super::options::RunArguments;
 use super::steps::{conclude, describe_run, save_run, save_vectors, take_folder, train};
 use crate::experiment::{Experiment, PlannedTrial, shipped, show_value, train_shares, with_prerequisites};
 use crate::models::Registry;
-use crate::sweep::{Access, Attachments, Ledger, Run, Sweep, Workers};
+use crate::sweep::{Access, Attachments, Devices, Ledger, Run, Sweep, Workers};
+use crate::train::TrainSettings;
 use crate::{data, report};
 
 pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode> {
@@ -51,6 +52,13 @@ pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode
     // A cluster's nodes are not this machine, so their GPUs and memory cannot be checked here.
     let memory =
         if options.slurm { machine.memory.unwrap_or(u64::MAX) } else { machine.memory_of_a_trial()? };
+    if !options.slurm && matches!(machine.devices, Devices::Cpu) {
+        for trial in
+            chosen.iter().filter(|trial| trial.is_built()).unique_by(|trial| trial.settings.get("precision"))
+        {
+            TrainSettings::resolve(&trial.settings)?.require_instructions()?;
+        }
+    }
     let data = data::prepare_all(&experiment.request, &train_shares(&experiment.trials), &note)?;
     experiment.check(registry, &data, &wanted, machine.engine(), memory)?;
     if experiment.request.data.name.is_none() {

@@ -60,11 +60,8 @@ impl Kind for AutoInt {
         Ok(move |pass: &Pass| {
             let vectors = fields.matrix(pass);
             let last = layers.iter().fold(vectors.clone(), |x, (matrices, residual, norm)| {
-                let by_head =
-                    |matrix| pass.linear(&x, matrix).reshape([n, heads, size / heads]).transpose(0, 1);
-                let [query, key, value] = matrices.map(by_head);
-                let weights = pass.dropout(&(query.matmul(&key.transpose(1, 2)) * scale).softmax(), dropout);
-                let joined = weights.matmul(&value).transpose(0, 1).reshape([n, size]);
+                let projected = matrices.map(|matrix| pass.linear(&x, matrix));
+                let joined = pass.self_attention(projected.each_ref(), heads, scale, Some(dropout));
                 let sum = joined + residual.map_or(x.clone(), |matrix| pass.linear(&x, matrix));
                 norm.iter().fold(sum, |sum, norm| norm.forward(pass, &sum)).relu()
             });

@@ -36,9 +36,9 @@ impl Kind for Dcn {
         let (bias, mlp) = (builder.bias(), Mlp::optional(builder, fields.width, &self.deep.mlp));
         Ok(move |pass: &Pass| {
             let x0 = fields.forward(pass);
-            let crossed = layers
-                .iter()
-                .fold(x0.clone(), |x, &(w, b)| &x + &x0 * pass.linear(&x, w) + pass.parameter(b).flatten());
+            let crossed = layers.iter().fold(x0.clone(), |x, &(w, b)| {
+                pass.cross(&x, &x0, &pass.linear(&x, w)) + pass.parameter(b).flatten()
+            });
             let score = pass.first_order(bias, None) + pass.linear(&crossed, projection);
             mlp.iter().fold(score, |score, mlp| score + mlp.forward(pass, &x0))
         })

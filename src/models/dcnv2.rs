@@ -59,7 +59,7 @@ impl Kind for DcnV2 {
             let x0 = fields.forward(pass);
             let crossed = layers.iter().fold(x0.clone(), |x, (mixture, affine)| {
                 let mixed = mixture.as_ref().map_or(x.clone(), |mixture| mixture.forward(pass, &x));
-                x + &x0 * affine.forward(pass, &mixed)
+                pass.cross(&x, &x0, &affine.forward(pass, &mixed))
             });
             let score = pass.first_order(bias, None) + after.forward(pass, &crossed);
             beside.iter().fold(score, |score, mlp| score + mlp.forward(pass, &x0))

@@ -24,13 +24,13 @@ impl Kind for Ffm {
         let (n, k) = (builder.field_count()?, self.embedding_size.0);
         let fields = Fields::new(builder, Size((n - 1) * k))?;
         let (firsts, seconds) = fields.pairs()?;
+        // A field has no vector for itself, so those for later fields come one place early.
+        let pairs =
+            firsts.iter().zip(&seconds).map(|(i, j)| [i * (n - 1) + j - 1, j * (n - 1) + i]).collect_vec();
         let linear = Linear::new(builder);
         Ok(move |pass: &Pass| {
             let vectors = fields.forward(pass).reshape([n * (n - 1), k]);
-            // A field has no vector for itself, so those for later fields come one place early.
-            let forth = vectors.select(0, firsts.iter().zip(&seconds).map(|(i, j)| i * (n - 1) + j - 1));
-            let back = vectors.select(0, firsts.iter().zip(&seconds).map(|(i, j)| j * (n - 1) + i));
-            linear.forward(pass) + pass.row_sums(&(forth * back))
+            linear.forward(pass) + pass.pair_sum(&vectors, &pairs, None)
         })
     }
 }

@@ -24,14 +24,17 @@ impl Kind for FmFm {
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let fields = Fields::new(builder, self.embedding_size)?;
         let (firsts, seconds) = fields.pairs()?;
-        let (pairs, k, diagonal) = (firsts.len(), self.embedding_size.0, self.diagonal);
+        let pairs = firsts.into_iter().zip(seconds).map(|(i, j)| [i, j]).collect_vec();
+        let (k, diagonal) = (self.embedding_size.0, self.diagonal);
         let linear = Linear::new(builder);
-        let matrices = builder.matrices("pairs", pairs, [if diagonal { 1 } else { k }, k]);
+        let matrices = builder.matrices("pairs", pairs.len(), [if diagonal { 1 } else { k }, k]);
         Ok(move |pass: &Pass| {
-            let (vectors, matrices) = (fields.matrix(pass), pass.parameter(matrices));
-            let left = vectors.select(0, firsts.clone());
-            let turned = if diagonal { left * matrices } else { left.each_times(&matrices) };
-            linear.forward(pass) + pass.row_sums(&(turned * vectors.select(0, seconds.clone())))
+            let vectors = fields.matrix(pass);
+            let interactions = match diagonal {
+                true => pass.pair_sum(&vectors, &pairs, Some(&pass.parameter(matrices))),
+                false => pass.pair_forms(&vectors, matrices),
+            };
+            linear.forward(pass) + interactions
         })
     }
 }

@@ -35,14 +35,8 @@ impl Kind for Hofm {
         let tables = (2..=self.order.0).map(table).collect_vec();
         Ok(move |pass: &Pass| {
             let of_order =
-                |(&embeddings, order)| anova(pass, &Fields { embeddings, ..fields }.matrix(pass), order);
+                |(&embeddings, order)| pass.anova(&Fields { embeddings, ..fields }.matrix(pass), order);
             linear.forward(pass) + pass.add(&tables.iter().zip(2..).map(of_order).collect_vec())
         })
     }
-}
-
-/// The ANOVA kernel, in time linear in the fields: the products of m fields that end at j are fⱼ times those of
-/// m − 1 that end before j.
-fn anova(pass: &Pass, vectors: &Value, order: usize) -> Value {
-    pass.row_sums(&(1..order).fold(vectors.clone(), |ending_at, _| vectors * ending_at.sum_before(0)))
 }

@@ -89,6 +89,12 @@ impl Affine {
     pub fn activated(&self, pass: &Pass, input: &Value, activation: Activation) -> Value {
         pass.activate(&pass.linear(input, self.weights), Shift::Bias(self.bias), activation, None)
     }
+
+    /// On the outer products of `[k, n]` and `[k, m]`, as in CIN.
+    pub fn of_products(&self, pass: &Pass, first: &Value, last: &Value) -> Value {
+        let maps = pass.compressed_interaction(first, last, self.weights);
+        pass.activate(&maps, Shift::Bias(self.bias), Activation::Identity, None)
+    }
 }
 
 /// Standardises the last axis, and then scales and shifts each number.
@@ -105,9 +111,7 @@ impl LayerNorm {
     }
 
     pub fn forward(&self, pass: &Pass, input: &Value) -> Value {
-        let [scale, shift] = [self.scale, self.shift].map(|parameter| pass.parameter(parameter).flatten());
-        let standard = input.standardise(1e-5).reshape([input.size() / scale.size(), scale.size()]);
-        (standard * scale + shift).reshape(input.shape())
+        pass.layer_norm(input, self.scale, self.shift)
     }
 }
 

@@ -30,6 +30,9 @@ impl Default for MaskNet {
     }
 }
 
+/// A mask's two layers, W, and the norm.
+type Block = ([Affine; 2], Parameter, Option<LayerNorm>);
+
 impl Kind for MaskNet {
     const NAME: &str = "masknet";
     const TITLE: &str = "MaskNet";
@@ -60,11 +63,13 @@ impl Kind for MaskNet {
         let (bias, dropout) = (builder.bias(), builder.rate(self.deep.mlp.hidden_dropout.0));
         Ok(move |pass: &Pass| {
             let vectors = fields.matrix(pass);
-            let block = |v: &Value, ([first, second], weights, norm): &([Affine; 2], Parameter, Option<LayerNorm>)| {
-let mask = second.forward(pass, &first.activated(pass, &vectors.flatten(), Activation::Relu));
-let sum = norm.iter().fold(pass.linear(&(mask * v), *weights), |sum, norm| norm.forward(pass, &sum));
-pass.activate(&sum, Shift::None, Activation::Relu, Some(dropout))
-};
+            let block = |v: &Value, ([first, second], weights, norm): &Block| {
+                let mask = second.forward(pass, &first.activated(pass, &vectors.flatten(), Activation::Relu));
+                let sum = norm
+                    .iter()
+                    .fold(pass.linear(&(mask * v), *weights), |sum, norm| norm.forward(pass, &sum));
+                pass.activate(&sum, Shift::None, Activation::Relu, Some(dropout))
+            };
             let v0 = embedding_norm.iter().fold(vectors.clone(), |v, norm| norm.forward(pass, &v)).flatten();
             let last = match serial {
                 true => blocks.iter().fold(v0, |v, own| block(&v, own)),

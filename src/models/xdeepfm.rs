@@ -24,7 +24,7 @@ impl Kind for XDeepFm {
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let fields = Fields::new(builder, self.deep.embedding_size)?;
-        let (n, k) = (fields.count, self.deep.embedding_size.0);
+        let n = fields.count;
         ensure!(!self.feature_maps.is_empty(), "`feature_maps` needs a layer");
         let maps = self.feature_maps.iter().map(|size| size.0).collect_vec();
         // A map's bias enters the score k times, so a random one would start far from the base rate.
@@ -36,11 +36,10 @@ impl Kind for XDeepFm {
         Ok(move |pass: &Pass| {
             // Each of the k dimensions is treated alike, so they go first: `[k, maps]`.
             let vectors = fields.matrix(pass);
-            let (mut last, mut sums) = (vectors.transpose(0, 1), Vec::new());
-            let first = last.reshape([k, n, 1]);
+            let first = vectors.transpose(0, 1);
+            let (mut last, mut sums) = (first.clone(), Vec::new());
             for layer in &layers {
-                let products = &first * last.reshape([k, 1, last.width()]);
-                last = layer.forward(pass, &products.reshape([k, n * last.width()]));
+                last = layer.of_products(pass, &first, &last);
                 sums.push(last.sum(0));
             }
             let score = linear.forward(pass) + pass.linear(&pass.concatenate(&sums), projection);

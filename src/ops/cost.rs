@@ -1,6 +1,6 @@
 //! A pass over shapes alone: what a training step holds and does for each row.
 
-use super::graph::{Fused, Graph, Lookup, Node, Op, Primitive};
+use super::graph::{Fused, Graph, Lookup, Node, Op, Primitive, SelfAttention};
 use super::store::Declaration;
 
 /// The entries of a row, and the pairs of them.
@@ -32,11 +32,27 @@ impl Graph {
     }
 
     fn of_dense(&self, node: &Node, is_fused: bool) -> Cost {
-        let width = |input: usize| self.nodes[input].shape.last().map_or(0.0, |&width| width as f64);
-        let (copies, work) = match (node.fused.filter(|_| is_fused), &node.op) {
-            (Some((Fused::Linear(_), input)), _) => (2.0, 10.0 + width(input)),
-            (Some((Fused::InnerProducts { fields }, input)), _) => (2.0, 40.0 + width(input) / fields as f64),
-            (Some(_), _) => (2.0, 10.0),
+        let width = |input: usize| self.nodes[input].width() as f64;
+        let size = |input: usize| self.nodes[input].size() as f64;
+        let (copies, work) = match (node.fused.as_ref().filter(|_| is_fused), &node.op) {
+            (Some((kernel, inputs)), _) => match *kernel {
+                Fused::Linear(_) => (2.0, 10.0 + width(inputs[0])),
+                Fused::InnerProducts { fields } => (2.0, 40.0 + width(inputs[0]) / fields as f64),
+                Fused::PairSum { ref pairs, .. } => {
+                    (2.0, pairs.len() as f64 * (20.0 + 2.0 * width(inputs[0])))
+                }
+                Fused::PairForms { .. } => (2.0 + size(inputs[0]), size(inputs[0]).powi(2)),
+                Fused::Anova { order, .. } => (2.0, 4.0 * order as f64 * size(inputs[0])),
+                Fused::CompressedInteraction(_) => (2.0, 1.5 * width(inputs[0]) * width(inputs[1])),
+                Fused::SelfAttention(SelfAttention { fields, heads, .. }) => {
+                    let weights = (fields * heads) as f64 / width(inputs[0]);
+                    (2.0 + weights, 6.0 * fields as f64 + 20.0 * weights)
+                }
+                Fused::Activate { .. }
+                | Fused::OuterProduct { .. }
+                | Fused::Cross
+                | Fused::LayerNorm { .. } => (2.0, 10.0),
+            },
             (_, Op::Primitive(Primitive::Reshape)) => (0.0, 0.0),
             (_, Op::Primitive(Primitive::Matmul)) => (4.0, 20.0 + width(node.inputs[0])),
             // A mask is hashed in 64-bit integers.

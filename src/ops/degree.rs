@@ -41,7 +41,7 @@ fn is_affine(node: &Node, inputs: &[Degree]) -> bool {
         Add, Concatenate, Divide, Matmul, Multiply, Reshape, Scale, Select, Subtract, Sum, SumBefore,
         Transpose, UpperTriangle,
     };
-    match (node.fused, &node.op) {
+    match (&node.fused, &node.op) {
         (Some((Fused::Linear(_) | Fused::Activate { activation: Activation::Identity, .. }, _)), _) => true,
         (None, Op::Primitive(Multiply | Matmul)) => inputs.contains(&Degree::Constant),
         (None, Op::Primitive(Divide)) => inputs[1] == Degree::Constant,

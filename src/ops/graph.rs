@@ -120,13 +120,32 @@ pub enum Op {
 }
 
 /// An op of several primitives that has one CPU kernel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Fused {
     Linear(Parameter),
     Activate { shift: Shift, activation: Activation, dropout: Option<Dropout> },
     InnerProducts { fields: usize },
     OuterProduct { fields: usize },
+    PairSum { vectors: usize, pairs: Arc<[[usize; 2]]> },
+    PairForms { fields: usize, matrices: Parameter },
+    Anova { fields: usize, order: usize },
+    Cross,
+    CompressedInteraction(Parameter),
+    SelfAttention(SelfAttention),
+    LayerNorm { scale: Parameter, shift: Parameter },
 }
+
+#[derive(Clone, Copy, Debug)]
+pub struct SelfAttention {
+    pub fields: usize,
+    pub heads: usize,
+    /// What Q Kᵀ is multiplied by.
+    pub scale: f32,
+    pub dropout: Option<Dropout>,
+}
+
+/// What layer norm adds to the variance.
+pub const LAYER_NORM_EPSILON: f64 = 1e-5;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -137,8 +156,8 @@ pub struct Node {
     pub shape: Vec<usize>,
     /// False for what is made of parameters alone, and so is the same in every row.
     pub is_per_row: bool,
-    /// A kernel that gives the same value from this earlier node.
-    pub fused: Option<(Fused, usize)>,
+    /// A kernel that gives the same value from these earlier nodes.
+    pub fused: Option<(Fused, Vec<usize>)>,
 }
 
 impl Node {
@@ -147,10 +166,15 @@ impl Node {
         self.shape.iter().fold(1, |size, &length| size.saturating_mul(length))
     }
 
+    /// The length of the last axis.
+    pub fn width(&self) -> usize {
+        self.shape[self.shape.len() - 1]
+    }
+
     /// What must be computed before it.
     pub fn needs(&self, is_fused: bool) -> &[usize] {
         match &self.fused {
-            Some((_, input)) if is_fused => std::slice::from_ref(input),
+            Some((_, inputs)) if is_fused => inputs,
             _ => &self.inputs,
         }
     }

@@ -16,6 +16,7 @@ mod dropout;
 mod engine;
 pub(crate) mod floats;
 mod graph;
+mod interactions;
 mod loss;
 mod matrix;
 mod pass;
@@ -27,6 +28,7 @@ mod value;
 
 pub(crate) use cpu::{Factored, ItemHalves, PREFETCH_ABOVE};
 pub use graph::{Activation, AttentionNetwork, Norm, Shift, Side};
+pub use matrix::Precision;
 pub use pass::Pass;
 pub use store::{Group, Init, Parameter, Rate, Role};
 pub use value::Value;

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use tch::Tensor;
 
 use super::graph::{
-    Activation, AttentionNetwork, Dropout, Fused, Graph, Lookup, Op, Primitive, Raw, Shift, Side,
+    Activation, AttentionNetwork, Dropout, Fused, Graph, LAYER_NORM_EPSILON, Lookup, Op, Primitive, Raw,
+    Shift, Side,
 };
 use super::store::{Declaration, Parameter, Rate, Role};
 use super::value::{Recording, Shaped, Value};
@@ -50,7 +51,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Numbered even at rate 0, so that a trial has the same masks alone and in a stack.
-    fn site(&self, rate: Option<Rate>) -> Option<Dropout> {
+    pub(super) fn site(&self, rate: Option<Rate>) -> Option<Dropout> {
         rate.map(|rate| Dropout { rate, site: self.dropout_sites.replace(self.dropout_sites.get() + 1) })
     }
 
@@ -115,7 +116,7 @@ impl<'a> Pass<'a> {
         shape.pop();
         shape.push(matrix.width());
         let rows = input.reshape([input.size() / input.width(), input.width()]);
-        rows.matmul(&matrix).reshape(shape).fused(Fused::Linear(weights), input)
+        rows.matmul(&matrix).reshape(shape).fused(Fused::Linear(weights), &[input])
     }
 
     /// dropout(activation(z + b)), or with batch norm in place of b. `dropout` is the probability of dropping.
@@ -140,10 +141,26 @@ impl<'a> Pass<'a> {
             ),
             Shift::Norm(norm) => self.node(Op::BatchNorm(norm), &[input], fits(norm.scale)),
         };
-        let (activated, dropout) = (shifted.apply(activation), self.site(dropout));
-        let dropped =
-            dropout.map(|site| self.node(Op::Dropout(site), &[&activated], Ok(input.shape().to_vec())));
-        dropped.unwrap_or(activated).fused(Fused::Activate { shift, activation, dropout }, input)
+        let dropout = self.site(dropout);
+        self.dropped(shifted.apply(activation), dropout)
+            .fused(Fused::Activate { shift, activation, dropout }, &[input])
+    }
+
+    pub(super) fn dropped(&self, input: Value, site: Option<Dropout>) -> Value {
+        site.map_or(input.clone(), |site| self.node(Op::Dropout(site), &[&input], Ok(input.shape().to_vec())))
+    }
+
+    /// Standardises the last axis, and then scales and shifts each number. The two parameters are as long as the last
+    /// axis, or as the last few.
+    pub fn layer_norm(&self, input: &Value, scale: Parameter, shift: Parameter) -> Value {
+        let [scales, shifts] = [scale, shift].map(|parameter| self.parameter(parameter).flatten());
+        let standard =
+            input.standardise(LAYER_NORM_EPSILON).reshape([input.size() / scales.size(), scales.size()]);
+        let output = (standard * &scales + shifts.reshape(scales.shape())).reshape(input.shape());
+        match scales.size().is_multiple_of(input.width()) {
+            true => output.fused(Fused::LayerNorm { scale, shift }, &[input]),
+            false => output,
+        }
     }
 
     pub fn dropout(&self, input: &Value, rate: Rate) -> Value {
@@ -173,21 +190,6 @@ impl<'a> Pass<'a> {
                 )
             });
         self.node(Op::Primitive(Primitive::Concatenate), &parts.iter().collect_vec(), shape)
-    }
-
-    /// ⟨fᵢ, fⱼ⟩ for i < j, of n vectors: `[n (n − 1) / 2]`.
-    pub fn inner_products(&self, vectors: &Value, fields: usize) -> Value {
-        let matrix = vectors.reshape([fields, vectors.size() / fields.max(1)]);
-        let products = matrix.matmul(&matrix.transpose(0, 1)).upper_triangle(1);
-        products.fused(Fused::InnerProducts { fields }, &matrix)
-    }
-
-    /// The upper triangle of s sᵀ, where s is the sum of n vectors: `[k (k + 1) / 2]`.
-    /// A linear layer on it is sᵀ W s with a symmetric W, the outer product by superposition.
-    pub fn outer_product(&self, vectors: &Value, fields: usize) -> Value {
-        let matrix = vectors.reshape([fields, vectors.size() / fields.max(1)]);
-        let sum = matrix.sum(0);
-        (sum.reshape([sum.size(), 1]) * sum).upper_triangle(0).fused(Fused::OuterProduct { fields }, &matrix)
     }
 
     /// The way out to libtorch. `expression` gets each input as `[trials, rows, …shape]`, with one row for a value

@@ -10,12 +10,17 @@ use pulp::{MemMask, Simd};
 pub fn best_arch() -> pulp::Arch {
     static BEST: LazyLock<pulp::Arch> = LazyLock::new(|| {
         #[cfg(target_arch = "x86_64")]
-        if std::env::var_os("REPRO_NO_AVX512").is_some_and(|value| value == "1") {
+        if avoids_avx512() {
             return pulp::x86::V3::try_new().map_or(pulp::Arch::Scalar, pulp::Arch::V3);
         }
         pulp::Arch::new()
     });
     *BEST
+}
+
+#[cfg(target_arch = "x86_64")]
+pub fn avoids_avx512() -> bool {
+    std::env::var_os("REPRO_NO_AVX512").is_some_and(|value| value == "1")
 }
 
 /// Runs `$body` compiled for this processor, with `$simd` as the proof of its instruction set.
@@ -292,6 +297,22 @@ pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     }
     spans!(@from whole, simd, a.len(), |span| total = span.load(a).mul_add(span.load(b), total));
     total.sum()
+}
+
+#[inline(always)]
+pub fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let mut total = Lanes::splat(simd, 0.0);
+    spans!(wide simd, values.len(), |span| total = total + span.load(values).fold());
+    total.sum()
+}
+
+/// In place.
+#[inline(always)]
+pub fn softmax<S: Simd>(simd: S, values: &mut [f32]) {
+    let top = values.iter().fold(f32::MIN, |top, &value| if value > top { value } else { top });
+    spans!(simd, values.len(), |span| span.store(values, (span.load(values) - top).exp()));
+    let share = 1.0 / sum(simd, values);
+    spans!(simd, values.len(), |span| span.store(values, span.load(values) * share));
 }
 
 /// `to += scale * from`.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
 use super::floats::{Buffer, Floats};
+use super::matrix::Precision;
 
 /// A handle on a `[trials, rows, columns]` parameter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,6 +120,8 @@ pub fn stream(seed: u64, purpose: &str) -> Pcg64Mcg {
 pub struct Store {
     pub declarations: Vec<Declaration>,
     pub device: Device,
+    /// Of the matrix products in training.
+    pub precision: Precision,
     pub(crate) values: Vec<Floats>,
     rates: Vec<Rates>,
     /// Two 32-bit keys per trial for its dropout masks, and the same as `[trials, 1, 2]`.
@@ -154,6 +157,7 @@ impl Store {
         let wide_keys: Vec<i64> = keys.as_flattened().iter().map(|&key| key.into()).collect();
         Self {
             declarations: first.parameters.clone(),
+            precision: Precision::Fp32,
             device,
             values: values.collect(),
             rates: (0..first.rates.len()).map(rates).collect(),
@@ -171,6 +175,7 @@ impl Store {
         Self {
             declarations: self.declarations.clone(),
             device: Device::Cpu,
+            precision: self.precision,
             values: self.values.iter().map(own).collect(),
             rates: self.rates.iter().map(|rates| Rates::new(vec![rates.each[trial]], Device::Cpu)).collect(),
             mask_keys: (

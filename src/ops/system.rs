@@ -53,6 +53,16 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
+/// Whether the processor multiplies bf16 numbers itself. Without that, libtorch's product is slower than in fp32.
+pub fn has_bf16() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !super::simd::avoids_avx512() && std::arch::is_x86_feature_detected!("avx512bf16");
+    #[cfg(target_arch = "aarch64")]
+    return std::arch::is_aarch64_feature_detected!("bf16");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    false
+}
+
 pub(super) fn prefer_huge_pages(values: &mut [f32]) {
     #[cfg(target_os = "linux")]
     {

@@ -51,12 +51,22 @@ impl Value {
         Self { recording: recording.clone(), node: graph.nodes.len() - 1, shape }
     }
 
-    /// Notes that a kernel gives this value from `input`.
-    pub(super) fn fused(self, kernel: Fused, input: &Self) -> Self {
-        if self.node != input.node {
-            self.recording.borrow_mut().nodes[self.node].fused = Some((kernel, input.node));
+    /// Notes that a kernel gives this value from `inputs`.
+    pub(super) fn fused(self, kernel: Fused, inputs: &[&Self]) -> Self {
+        if inputs.iter().all(|input| input.node != self.node) {
+            let inputs = inputs.iter().map(|input| input.node).collect();
+            self.recording.borrow_mut().nodes[self.node].fused = Some((kernel, inputs));
         }
         self
+    }
+
+    /// The same, for a kernel that needs each input to have a part for every row.
+    pub(super) fn fused_by_rows(self, kernel: Fused, inputs: &[&Self]) -> Self {
+        if inputs.iter().all(|input| input.is_per_row()) { self.fused(kernel, inputs) } else { self }
+    }
+
+    pub(super) fn is_per_row(&self) -> bool {
+        self.recording.borrow().nodes[self.node].is_per_row
     }
 
     fn unary(&self, primitive: Primitive, shape: Shaped) -> Self {
@@ -200,7 +210,7 @@ impl Value {
             return self.clone();
         }
         let kernel = Fused::Activate { shift: super::graph::Shift::None, activation, dropout: None };
-        self.alike(Primitive::Activation(activation)).fused(kernel, self)
+        self.alike(Primitive::Activation(activation)).fused(kernel, &[self])
     }
 
     pub fn relu(&self) -> Self {

@@ -108,7 +108,8 @@ impl Network {
             "stacked trials differ in shape"
         );
         let seeded = built.iter().zip(setups).map(|(own, setup)| (&own.blueprint, setup.seed)).collect_vec();
-        let store = Store::new(&seeded, engine.device());
+        let mut store = Store::new(&seeded, engine.device());
+        store.precision = built[0].settings.precision;
         let settings = built.iter().map(|own| own.settings.clone()).collect_vec();
         let Built { model, graph, schema, is_floor, .. } = built.swap_remove(0);
         Ok(Self {

@@ -9,7 +9,7 @@ use crate::data::{Combination, Schema, Task};
 use crate::models::{
     Count, DenseInit, Factor, Initialisation, NonNegative, Positive, Settings, Share, to_settings,
 };
-use crate::ops::{Group, Reduction};
+use crate::ops::{Group, Precision, Reduction, system};
 use crate::optim::Rule;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +121,8 @@ pub struct TrainSettings {
     pub scale_labels: bool,
     /// Batch norm's ε.
     pub batch_norm_epsilon: Positive,
+    /// Of the matrix products in training.
+    pub precision: Precision,
     /// Groups of parameters that do not train.
     pub freeze: Vec<Group>,
     /// Whether the model gets columns.statistics, and the columns that they stand for.
@@ -179,6 +181,7 @@ impl TrainSettings {
             bias_at_mean: false,
             scale_labels: false,
             batch_norm_epsilon: Positive(1e-3),
+            precision: Precision::Fp32,
             freeze: Vec::new(),
             use_statistics: UseStatistics::Beside,
             use_numbers: UseNumbers::Both,
@@ -215,9 +218,14 @@ impl TrainSettings {
 
     /// As [`Kind::neutral`](crate::models::Kind::neutral), for training keys that are added after format 1.
     pub fn neutral() -> Settings {
-        to_settings(
-            &serde_json::json!({ "use_statistics": UseStatistics::Beside, "use_numbers": UseNumbers::Both, "without": [], "train_share": 1.0, "objective": Objective::Pointwise }),
-        )
+        to_settings(&serde_json::json!({
+            "use_statistics": UseStatistics::Beside,
+            "use_numbers": UseNumbers::Both,
+            "without": [],
+            "train_share": 1.0,
+            "objective": Objective::Pointwise,
+            "precision": Precision::Fp32,
+        }))
     }
 
     /// The training keys of `given`, over its protocol's defaults. Other keys are ignored.
@@ -248,6 +256,15 @@ impl TrainSettings {
             patience: 0,
             ..self.clone()
         })
+    }
+
+    /// Fails if this processor would have to emulate the precision.
+    pub fn require_instructions(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.precision == Precision::Fp32 || system::has_bf16(),
+            "this processor has no bf16 instructions, so bf16 would be slower than fp32; set precision = \"fp32\""
+        );
+        Ok(())
     }
 
     /// What early stopping and selection watch.

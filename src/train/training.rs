@@ -76,6 +76,9 @@ impl<'a> Training<'a> {
         engine: Engine,
     ) -> Result<Self> {
         let mut network = Network::new(registry, &data.schema, setups, engine)?;
+        if engine.device() == Device::Cpu {
+            network.settings[0].require_instructions()?;
+        }
         for (parameter, values) in network.model.memorise(&data.train) {
             network.store.fill(parameter, &values);
         }

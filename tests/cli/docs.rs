@@ -90,9 +90,9 @@ fn furnished() -> Sandbox {
     }
     ["clicks.csv", "new.csv", "logs/2024-01.csv.gz"].iter().for_each(|name| sandbox.write(name, &clicks));
     let view = |row| format!("u{},i{},{row}", below(row, "user", 20), below(row, "item", 30));
-sandbox.write("views.csv", lines("user,item,time", 200, view));
-sandbox.write("users.csv", "user\nu1\n");
-["ua.base", "ua.test"].iter().for_each(|name| sandbox.write(name, &ratings));
+    sandbox.write("views.csv", lines("user,item,time", 200, view));
+    sandbox.write("users.csv", "user\nu1\n");
+    ["ua.base", "ua.test"].iter().for_each(|name| sandbox.write(name, &ratings));
     for split in ["train", "validation", "test"] {
         sandbox.write(&format!("cache/data/frappe/frappe.{split}.libfm"), &frappe);
     }

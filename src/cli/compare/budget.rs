@@ -25,7 +25,7 @@ impl Budget {
         let cells = (passes * survey.rows[0] * survey.width) as f64;
         let usual = ((cells / 500.0).clamp(1.0, 8.0) + 2.3e-5 * cells).min(f64::max(500.0, 6e-6 * cells));
         let usual = if data.is_ranking() { usual.max(LEAST_RANKING_SECONDS) } else { usual };
-// The rest is for the ensemble and the report.
+        // The rest is for the ensemble and the report.
         let allowed = minutes.map(|minutes| 0.9 * 60.0 * minutes.min(1e6));
         Self {
             seconds: allowed.map_or(usual, |seconds| seconds * cores as f64),

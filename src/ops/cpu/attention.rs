@@ -9,8 +9,8 @@ use crate::ops::batch::{Entry, Listed};
 use crate::ops::dropout::{Draw, Mask, POSITIONS};
 use crate::ops::floats::{Buffer, Floats};
 use crate::ops::graph::{AttentionNetwork, Dropout};
-use crate::ops::matrix::{Matrix, ROWS_AT_ONCE, multiply};
-use crate::ops::simd::{Lanes, add_scaled, dot};
+use crate::ops::matrix::{Matrix, Precision, ROWS_AT_ONCE};
+use crate::ops::simd::{Lanes, add_scaled, dot, softmax};
 use crate::ops::store::{Parameter, Store};
 
 /// Values in a tile of pair vectors.
@@ -34,6 +34,7 @@ impl Run<'_> {
             rows,
             embeddings,
             network,
+            precision: self.precision(),
             mask,
             k,
             t,
@@ -58,6 +59,7 @@ struct Kernel<'a> {
     rows: &'a Listed,
     embeddings: Parameter,
     network: AttentionNetwork,
+    precision: Precision,
     mask: Option<Mask>,
     k: usize,
     t: usize,
@@ -94,7 +96,7 @@ impl Kernel<'_> {
         let (mut tile, mut scores) = (Buffer::default(), Vec::with_capacity(self.pairs.distinct.len()));
         for (pairs, hidden) in self.pairs.distinct.chunks(size).zip(hidden.chunks_mut(size * t)) {
             self.fill_tile(&mut tile, pairs);
-            multiply(hidden, Matrix::new(&tile, k), matrix, false);
+            self.precision.multiply(hidden, Matrix::new(&tile, k), matrix, false);
             vectorized!(|simd| for hidden in hidden.chunks_exact(t) {
                 let mut score = Lanes::splat(simd, 0.0);
                 spans!(wide simd, t, |span| {
@@ -108,12 +110,7 @@ impl Kernel<'_> {
         let mut rest = &mut self.weights[..];
         vectorized!(|simd| for row in 0..self.rows.len() {
             let weights = rest.split_off_mut(..pair_count(self.rows.row(row).len())).unwrap_or_default();
-            let top = weights.iter().fold(f32::MIN, |top, &score| top.max(score));
-            spans!(simd, weights.len(), |span| span.store(weights, (span.load(weights) - top).exp()));
-            let mut total = Lanes::splat(simd, 0.0);
-            spans!(simd, weights.len(), |span| total = total + span.load(weights));
-            let share = 1.0 / total.sum();
-            spans!(simd, weights.len(), |span| span.store(weights, span.load(weights) * share));
+            softmax(simd, weights);
         });
     }
 
@@ -221,13 +218,13 @@ impl Kernel<'_> {
                 span.add_to(&mut projection_total, projection_sum);
             }));
             self.fill_tile(&mut tile, pairs);
-            multiply(
+            self.precision.multiply(
                 flow.parameter(self.network.weights),
                 Matrix::new(&tile, k).transposed(),
                 Matrix::new(&inner, t),
                 true,
             );
-            multiply(&mut tile, Matrix::new(&inner, t), Matrix::new(&transposed, k), false);
+            self.precision.multiply(&mut tile, Matrix::new(&inner, t), Matrix::new(&transposed, k), false);
             let totals = flow.table(self.embeddings);
             vectorized!(|simd| for (gradient, pair) in tile.chunks_exact(k).zip(pairs) {
                 let (a, b) = (

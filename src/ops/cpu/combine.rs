@@ -1,8 +1,10 @@
-//! Light primitives. libtorch's own would do, but entering autograd costs more than a small model's whole step.
+//! Element-wise primitives. libtorch's own would do, but entering autograd costs more than a small model's whole step.
+
+use itertools::izip;
 
 use super::tape::{Operand, Run};
 use crate::ops::floats::{Buffer, Floats};
-use crate::ops::simd::{Lanes, add_scaled};
+use crate::ops::simd::{add_scaled, dot};
 use crate::ops::store::Parameter;
 
 impl Run<'_> {
@@ -24,11 +26,11 @@ impl Run<'_> {
             spans!(wide simd, len, |span| span.store(sums, span.load(first) + span.load(second)));
         });
         self.record(output, move |gradient, flow| {
-            let mut back = Buffer::from_slice(&gradient[..len]);
-            vectorized!(|simd| for gradient in gradient[len..].chunks(len) {
-                add_scaled(simd, &mut back, 1.0, gradient);
+            flow.add_to(&tile, |back| {
+                vectorized!(|simd| for gradient in gradient.chunks(len) {
+                    add_scaled(simd, back, 1.0, gradient);
+                })
             });
-            flow.send(&tile, back);
             flow.send(&whole, gradient);
         })
     }
@@ -57,66 +59,53 @@ impl Run<'_> {
         })
     }
 
-    /// Of each `length` rows of `input`, those at `indices`.
-    pub fn select(&mut self, input: Operand, length: usize, indices: Vec<usize>) -> Operand {
-        let width = input.width;
-        let (given, chosen) = (length * width, indices.len() * width);
-        let mut output = Floats::output(input.rows() / length, chosen);
-        vectorized!(
-            |simd| for (output, input) in output.chunks_mut(chosen).zip(input.values.chunks(given)) {
-                for (slice, index) in output.chunks_exact_mut(width).zip(&indices) {
-                    spans!(simd, width, |span| span.store(slice, span.plus(index * width).load(input)));
-                }
-            }
-        );
+    pub fn scale(&mut self, input: Operand, factor: f32) -> Operand {
+        let mut output = Floats::output(input.rows(), input.width);
+        vectorized!(|_simd| output
+            .iter_mut()
+            .zip(&**input.values)
+            .for_each(|(own, value)| *own = factor * value));
         self.record(output, move |gradient, flow| {
-            let mut back = Buffer::zeros(input.values.len());
-            vectorized!(|simd| for (back, gradient) in back.chunks_mut(given).zip(gradient.chunks(chosen)) {
-                for (slice, index) in gradient.chunks_exact(width).zip(&indices) {
-                    add_scaled(simd, &mut back[index * width..], 1.0, slice);
-                }
-            });
-            flow.send(&input, back);
+            flow.add_to(&input, |back| vectorized!(|simd| add_scaled(simd, back, factor, &gradient)));
         })
     }
 
-    /// Sums over the last axis.
-    pub fn row_sums(&mut self, input: Operand) -> Operand {
-        let mut output = Floats::output(input.rows(), 1);
-        vectorized!(|simd| for (sum, row) in output.iter_mut().zip(input.values.chunks(input.width)) {
-            let mut total = Lanes::splat(simd, 0.0);
-            spans!(wide simd, row.len(), |span| total = total + span.load(row).fold());
-            *sum = total.sum();
-        });
-        self.record(output, move |gradient, flow| {
-            let mut back = Buffer::zeros(input.values.len());
-            vectorized!(|simd| for (row, &gradient) in back.chunks_mut(input.width).zip(&*gradient) {
-                spans!(wide simd, input.width, |span| span.store(row, span.splat(gradient)));
-            });
-            flow.send(&input, back);
-        })
-    }
-
-    /// The parts side by side, along the last axis.
-    pub fn concatenate(&mut self, parts: Vec<Operand>) -> Operand {
-        let width = parts.iter().map(|part| part.width).sum();
-        let (mut output, mut start) = (Floats::output(parts[0].rows(), width), 0);
-        for part in &parts {
-            for (whole, own) in output.chunks_mut(width).zip(part.values.chunks(part.width)) {
-                whole[start..start + part.width].copy_from_slice(own);
-            }
-            start += part.width;
+    /// `base` + `input` ⊙ `gate`, or the product alone. The gate is as wide as the input, or has one number a row.
+    pub fn gated(&mut self, base: Option<Operand>, input: Operand, gate: Operand) -> Operand {
+        let (width, gate_width) = (input.width, gate.width);
+        let mut output = Floats::output(input.rows(), width);
+        match &base {
+            Some(base) => output.copy_from_slice(&base.values),
+            None => output.fill(0.0),
         }
+        add_gated(&mut output, &input.values, &gate, width);
         self.record(output, move |gradient, flow| {
-            let mut start = 0;
-            for part in &parts {
-                let mut back = Buffer::zeros(part.values.len());
-                for (own, whole) in back.chunks_mut(part.width).zip(gradient.chunks(width)) {
-                    own.copy_from_slice(&whole[start..start + part.width]);
-                }
-                flow.send(part, back);
-                start += part.width;
+            flow.add_to(&input, |back| add_gated(back, &gradient, &gate, width));
+            flow.add_to(&gate, |back| match gate_width {
+                1 => vectorized!(|simd| {
+                    for (back, gradient, input) in
+                        izip!(back, gradient.chunks(width), input.values.chunks(width))
+                    {
+                        *back += dot(simd, gradient, input);
+                    }
+                }),
+                _ => add_gated(back, &gradient, &input, width),
+            });
+            if let Some(base) = base {
+                flow.send(&base, gradient);
             }
         })
     }
+}
+
+/// `totals += values ⊙ gate`, for rows of `width`.
+fn add_gated(totals: &mut [f32], values: &[f32], gate: &Operand, width: usize) {
+    let gates = &gate.values[..];
+    vectorized!(|simd| if gate.width == 1 {
+        for (totals, values, &gate) in izip!(totals.chunks_mut(width), values.chunks(width), gates) {
+            add_scaled(simd, totals, gate, values);
+        }
+    } else {
+        spans!(wide simd, values.len(), |span| span.add_to(totals, span.load(values) * span.load(gates)));
+    });
 }

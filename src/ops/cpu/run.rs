@@ -1,6 +1,6 @@
 //! A graph's nodes in turn, each through its kernel if it has one.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use tch::Tensor;
 
 use super::tape::{Operand, Run};
@@ -41,21 +41,23 @@ impl Run<'_> {
         for step in steps {
             let node = &graph.nodes[step.node];
             let inputs = node.needs(true).iter().filter_map(|&input| values[input].clone()).collect_vec();
-            let mut output = match (node.fused, &node.op) {
-                (Some((kernel, _)), _) => self.fused(kernel, &inputs[0]),
+            let mut output = match (&node.fused, &node.op) {
+                (Some((kernel, _)), _) => self.fused(kernel, &inputs),
                 (_, Op::Parameter(parameter)) => self.parameter(*parameter),
                 (_, Op::Lookup(lookup)) => self.lookup(lookup),
                 (_, Op::Primitive(primitive)) => self.primitive(primitive, inputs, node, graph),
                 (_, Op::BatchNorm(_) | Op::Dropout(_)) => unreachable!("`activate` fuses these"),
             };
-            output.width = node.shape[node.shape.len() - 1];
+            output.width = node.width();
             values[step.node] = Some(output);
             step.spent.iter().for_each(|&spent| values[spent] = None);
         }
     }
 
-    fn fused(&mut self, kernel: Fused, input: &Operand) -> Operand {
-        match kernel {
+    fn fused(&mut self, kernel: &Fused, inputs: &[Operand]) -> Operand {
+        let input = &inputs[0];
+        let nth = |index: usize| inputs[index].clone();
+        match *kernel {
             Fused::Linear(weights) => self.linear(input.clone(), weights),
             Fused::Activate { shift, activation, dropout } => {
                 self.activate(input.clone(), shift, activation, dropout)
@@ -66,6 +68,15 @@ impl Run<'_> {
             Fused::OuterProduct { fields } => {
                 self.outer_product(input.with_width(fields * input.width), fields)
             }
+            Fused::PairSum { vectors, ref pairs } => {
+                self.pair_sum(nth(0), vectors, pairs.clone(), inputs.get(1).cloned())
+            }
+            Fused::PairForms { fields, matrices } => self.pair_forms(nth(0), fields, matrices),
+            Fused::Anova { fields, order } => self.anova(nth(0), fields, order),
+            Fused::Cross => self.gated(Some(nth(0)), nth(1), nth(2)),
+            Fused::CompressedInteraction(weights) => self.compressed_interaction(nth(0), nth(1), weights),
+            Fused::SelfAttention(settings) => self.self_attention([0, 1, 2].map(nth), settings),
+            Fused::LayerNorm { scale, shift } => self.layer_norm(nth(0), scale, shift),
         }
     }
 
@@ -96,12 +107,34 @@ impl Run<'_> {
             let repeats = !source(1).is_per_row && node.shape.ends_with(&source(1).shape);
             is_whole(source(0)) && (is_whole(source(1)) || repeats)
         };
+        // The second input has one number for each last axis of the first.
+        let is_gate = || {
+            let fits = source(1).shape.split_last() == Some((&1, &node.shape[..node.shape.len() - 1]));
+            is_whole(source(0)) && source(1).is_per_row == node.is_per_row && fits
+        };
         let stride = |axis: usize| source(0).shape[axis + 1..].iter().product();
         match primitive {
             Primitive::Reshape => inputs[0].clone(),
             Primitive::Add if is_tiled() => self.add(inputs[0].clone(), inputs[1].clone()),
             Primitive::Multiply if is_tiled() => self.multiply(inputs[0].clone(), inputs[1].clone()),
+            Primitive::Multiply if is_gate() => self.gated(None, inputs[0].clone(), inputs[1].clone()),
+            Primitive::Scale(factor) => self.scale(inputs[0].clone(), *factor as f32),
+            Primitive::Matmul
+                if !source(1).is_per_row
+                    && matches!(source(0).shape[..], [_, 1, _])
+                    && source(1).shape.len() == 3 =>
+            {
+                self.each_times(inputs[0].clone(), inputs[1].clone(), node.shape[0])
+            }
+            Primitive::Transpose(0, 1) if node.shape.len() == 2 => {
+                let (rows, columns) = (node.shape[1], node.shape[0]);
+                let indices = iproduct!(0..columns, 0..rows).map(|(column, row)| row * columns + column);
+                self.select(inputs[0].with_width(1), rows * columns, indices.collect())
+            }
             Primitive::Sum { axis } if axis + 1 == source(0).shape.len() => self.row_sums(inputs[0].clone()),
+            Primitive::Sum { axis } => {
+                self.sum_rows(inputs[0].with_width(stride(*axis)), source(0).shape[*axis])
+            }
             Primitive::Select { axis, indices } => {
                 self.select(inputs[0].with_width(stride(*axis)), source(0).shape[*axis], indices.clone())
             }

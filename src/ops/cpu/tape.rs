@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::ops::batch::Batch;
 use crate::ops::floats::{Buffer, Floats, Shared};
+use crate::ops::matrix::Precision;
 use crate::ops::simd::add_scaled;
 use crate::ops::store::{Gradients, Parameter, Store};
 
@@ -57,6 +58,11 @@ impl<'a> Run<'a> {
         Self { store, batch, step, attention: Vec::new(), tape: Vec::new() }
     }
 
+    /// Evaluation is in fp32, so that a model scores alike on every machine.
+    pub fn precision(&self) -> Precision {
+        self.step.map_or(Precision::Fp32, |_| self.store.precision)
+    }
+
     /// `backward` gets the gradient of `output`. The graph gives the result its width.
     pub fn record(
         &mut self,
@@ -92,6 +98,13 @@ impl Flow<'_> {
     /// A table's gradient, to add to: a row per slot.
     pub fn table(&mut self, table: Parameter) -> &mut [f32] {
         self.gradients.compact(self.store, table, self.distinct)
+    }
+
+    /// Adds to the gradient of a kernel's input in place, which saves a pass where the input has other uses.
+    pub fn add_to(&mut self, to: &Operand, add: impl FnOnce(&mut [f32])) {
+        if let Some(origin) = to.origin {
+            add(self.pending[origin].get_or_insert_with(|| Buffer::zeros(to.values.len())));
+        }
     }
 
     /// Passes on the gradient of a kernel's input.
