@@ -115,18 +115,12 @@ impl Case {
             Form::Kernel => {
                 // A plain step of size 1 leaves the values less their gradient.
                 self.differentiate();
-                let (pooled, rates) = (self.pooled(), |rate| Rates::new(vec![rate], Device::Cpu));
-                let treatment = Treatment { l2: rates(0.0), by_rows: true, frozen: false };
+                let pooled = self.pooled();
+                let treatment = Treatment { l2: Rates::new(vec![0.0], Device::Cpu), by_rows: true, frozen: false };
                 let mut updater =
                     Updater::new(&self.store, Rule::Sgd { momentum: 0.0 }, vec![treatment], None);
-                updater.step(
-                    &mut self.store,
-                    &mut self.gradients,
-                    Input::Listed(&self.batch),
-                    &rates(1.0),
-                    0,
-                );
-                let after = self.store.parameters().next().expect("one table").1.to_tensor();
+                updater.step(&mut self.store, &mut self.gradients, &self.batch, 1.0, 0);
+let after = self.store.parameters().next().expect("one table").1.to_tensor();
                 [to_vec(&pooled), to_vec(&(self.tensor.view_as(&after) - after))]
             }
         }
@@ -198,8 +192,7 @@ impl Case {
         let objective = (Loss::Squared { unit: 1.0 }, Reduction::Sum);
         self.scoring.differentiate(
             &self.store,
-            Input::Listed(&self.batch),
-            0,
+            &self.batch, 0,
             objective,
             &mut self.gradients,
         );

@@ -12,24 +12,36 @@ pub enum Input<'a> {
 }
 
 /// Rows padded to one length with entries of value 0. Each tensor is `[trials, rows, length]`.
+/// One that is absent would hold nothing of use, and costs a step no operation.
 pub struct Padded {
     pub features: Tensor,
-    /// Values as the linear part sees them.
-    pub linear: Tensor,
-    /// Values as the embedded part sees them.
-    pub embedded: Tensor,
-    /// Each entry's place among the embedded fields.
-    pub fields: Tensor,
+    /// Values as the linear part sees them, unless all are 1.
+    pub linear: Option<Tensor>,
+    /// Values as the embedded part sees them, unless all are 1.
+    pub embedded: Option<Tensor>,
+    /// Each entry's place among the embedded fields, unless that is its place in the row.
+    pub fields: Option<Tensor>,
     /// `[trials, rows, 1]`.
     pub labels: Tensor,
-    /// `[trials, rows, 1]`.
-    pub weights: Tensor,
+    /// `[trials, rows, 1]`, unless all are 1.
+    pub weights: Option<Tensor>,
 }
 
 impl Padded {
-    /// The features, as the index that gathers rows of `columns` from a table: `[trials, entries, columns]`.
-    pub(crate) fn table_index(&self, columns: usize) -> Tensor {
-        self.features.flatten(1, 2).unsqueeze(-1).expand([-1, -1, columns as i64], false)
+    pub fn map(&self, change: impl Fn(&Tensor) -> Tensor) -> Self {
+        Self {
+            features: change(&self.features),
+            linear: self.linear.as_ref().map(&change),
+            embedded: self.embedded.as_ref().map(&change),
+            fields: self.fields.as_ref().map(&change),
+            labels: change(&self.labels),
+            weights: self.weights.as_ref().map(&change),
+        }
+    }
+
+    pub fn tensors(&self) -> [Option<&Tensor>; 6] {
+        let Self { features, linear, embedded, fields, labels, weights } = self;
+        [Some(features), linear.as_ref(), embedded.as_ref(), fields.as_ref(), Some(labels), weights.as_ref()]
     }
 }
 

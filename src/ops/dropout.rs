@@ -1,6 +1,8 @@
 //! Dropout masks, from a counter-based hash of the trial's seed, the step and the element's index.
 //! They are the same on every device, and a backward pass draws them again instead of storing them.
 
+use std::ops::Range;
+
 use pulp::Simd;
 use tch::{Kind, Tensor};
 
@@ -40,29 +42,38 @@ impl Draw {
         (!store.rates(rate).all_zero()).then_some(Self { rate, salts })
     }
 
+    fn keys(self, store: &Store, trial: usize) -> [u32; 2] {
+        [0, 1].map(|which| store.mask_keys[trial][which] ^ self.salts[which])
+    }
+
     pub fn mask(self, store: &Store) -> Mask {
-        let ([first, second], rate) = (store.mask_keys.0[0], store.rates(self.rate).each[0]);
+        let rate = store.rates(self.rate).each[0];
         Mask {
-            keys: [first ^ self.salts[0], second ^ self.salts[1]],
+            keys: self.keys(store, 0),
             threshold: rate * (1 << 24) as f32,
             scale: 1.0 / (1.0 - rate),
         }
     }
 
-    /// 0 or 1 / (1 − rate) for each of `indices`, `[rows, width]`: `[trials, rows, width]`.
-    pub fn mask_tensor(self, store: &Store, indices: &Tensor) -> Tensor {
-        let key = |which: usize| {
-            store.mask_keys.1.narrow(2, which as i64, 1).bitwise_xor(i64::from(self.salts[which]))
-        };
-        let times = |hash: &Tensor, factor: u32| (hash * i64::from(factor)).bitwise_and(LOW_32);
-        let folded =
-            |hash: Tensor, bits: i64| hash.bitwise_xor_tensor(&hash.bitwise_right_shift_tensor_scalar(bits));
-        let hash = (times(&indices.bitwise_and(LOW_32), SPREAD) + key(0)).bitwise_and(LOW_32);
-        let hash = times(&folded(hash, 16), MIXERS[0]).bitwise_xor_tensor(&key(1));
-        let hash = times(&folded(hash, 15), MIXERS[1]).bitwise_right_shift_tensor_scalar(8);
-        let rate = &store.rates(self.rate).tensor;
-        hash.to_kind(Kind::Float).ge_tensor(&(rate * f64::from(1 << 24))) / (1.0 - rate)
     }
+
+/// 0 or 1 / (1 − rate) for each of `indices`, `[rows, width]`, in each of `steps`: `[steps · trials, rows, width]`.
+/// `None` when nothing would be dropped.
+pub fn mask_tensor(store: &Store, dropout: Dropout, steps: Range<u64>, indices: &Tensor) -> Option<Tensor> {
+    let mut keys = Vec::new();
+    for step in steps {
+        let draw = Draw::new(store, Some(dropout), Some(step))?;
+        keys.extend((0..store.trials()).flat_map(|trial| draw.keys(store, trial)).map(i64::from));
+    }
+    let keys = Tensor::from_slice(&keys).view([-1, store.trials() as i64, 1, 2]).to(store.device).split(1, 3);
+    let times = |hash: &Tensor, factor: u32| (hash * i64::from(factor)).bitwise_and(LOW_32);
+    let folded = |hash: Tensor, bits: i64| hash.bitwise_xor_tensor(&hash.bitwise_right_shift_tensor_scalar(bits));
+    let hash = (times(&indices.bitwise_and(LOW_32), SPREAD) + &keys[0]).bitwise_and(LOW_32);
+    let hash = times(&folded(hash, 16), MIXERS[0]).bitwise_xor_tensor(&keys[1]);
+    let hash = times(&folded(hash, 15), MIXERS[1]).bitwise_right_shift_tensor_scalar(8);
+    let rate = &store.rates(dropout.rate).tensor;
+    let mask: Tensor = hash.to_kind(Kind::Float).ge_tensor(&(rate * f64::from(1 << 24))) / (1.0 - rate);
+    Some(mask.flatten(0, 1))
 }
 
 impl Mask {

@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use super::batch::Input;
+use super::batch::{Batch, Input};
 use super::graph::Graph;
 use super::loss::{Loss, Reduction};
 use super::store::{Gradients, Store};
@@ -16,10 +16,6 @@ pub struct Evaluated {
 }
 
 impl Graph {
-    pub fn output_shape(&self) -> &[usize] {
-        &self.nodes[self.output].shape
-    }
-
     /// Without dropout, and with batch norm's stored statistics.
     pub fn evaluate(&self, store: &Store, input: Input) -> Evaluated {
         match input {
@@ -33,18 +29,15 @@ impl Graph {
         }
     }
 
-    /// Adds the gradient of each trial's loss at training step `step`.
+    /// Adds the gradient of one trial's loss at training step `step`, by kernels. A stack has a
+    /// [`Differentiator`](super::Differentiator).
     pub fn differentiate(
         &self,
         store: &Store,
-        input: Input,
-        step: u64,
+        batch: &Batch, step: u64,
         objective: (Loss, Reduction),
         gradients: &mut Gradients,
     ) {
-        match input {
-            Input::Listed(batch) => cpu::differentiate(self, store, batch, step, objective, gradients),
-            Input::Padded(padded) => torch::differentiate(self, store, padded, step, objective, gradients),
-        }
-    }
+        cpu::differentiate(self, store, batch, step, objective, gradients);
+}
 }

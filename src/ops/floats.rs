@@ -3,12 +3,13 @@
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
+use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
 /// A contiguous `f32` tensor that others may have handles on. It derefs to its values, for reading only.
 pub struct Shared {
     tensor: Tensor,
-    /// Null off the CPU.
+    /// Null off the CPU, and for memory that expressions change through handles of their own.
     start: *mut f32,
     len: usize,
 }
@@ -27,7 +28,7 @@ impl Shared {
 
     fn slice(&self) -> *mut [f32] {
         let start = if self.len == 0 { std::ptr::dangling_mut() } else { self.start };
-        assert!(!start.is_null(), "kernels run on the CPU only");
+        assert!(!start.is_null(), "these values belong to libtorch's expressions");
         std::ptr::slice_from_raw_parts_mut(start, self.len)
     }
 }
@@ -73,11 +74,25 @@ impl Floats {
         Self(Shared::new(&self.0.tensor.to(device)))
     }
 
+    /// Moves the parts side by side into one tensor, `[trials, 1, numbers]`, through which one operation changes
+    /// them all. A part on its own keeps its shape. None of them can be seen as a slice afterwards.
+    pub fn pack(mut parts: Vec<&mut Self>) -> Tensor {
+        parts.iter_mut().for_each(|part| part.0.start = std::ptr::null_mut());
+        let packed = side_by_side(parts.iter().map(|part| &part.0.tensor));
+        if parts.len() > 1 {
+            let sizes = parts.iter().map(|part| part.shape()[1] * part.shape()[2]).collect_vec();
+            for (part, own) in parts.into_iter().zip(packed.split_with_sizes(sizes, 2)) {
+                part.0.tensor = own.view_as(&part.0.tensor);
+            }
+        }
+        packed
+    }
+
     pub fn shape(&self) -> Vec<i64> {
         self.0.tensor.size()
     }
 
-    /// The values, for an expression to read: a copy on the CPU. A GPU's memory is never seen as a slice.
+    /// The values, for an expression to read: a copy, if they can be seen as a slice.
     pub fn to_tensor(&self) -> Tensor {
         if self.0.start.is_null() { self.0.tensor.detach() } else { self.0.tensor.copy() }
     }
@@ -105,22 +120,21 @@ impl Floats {
         self.assign_trial(trial, &other.0.tensor.get(trial as i64));
     }
 
-    /// Overwrites the rows that `index` picks.
-    pub fn scatter(&mut self, index: &Tensor, values: &Tensor) {
-        let _ = self.0.tensor.scatter_(1, index, &values.expand_as(index));
-    }
-
-    /// Adds to the rows that `index` picks, or to all.
-    pub fn add(&mut self, index: Option<&Tensor>, values: &Tensor) {
-        match index {
-            Some(index) => drop(self.0.tensor.scatter_add_(1, index, values)),
-            None => self.0.tensor += values,
-        }
-    }
-
     /// Moves a share of the way to `other`.
     pub fn approach(&mut self, other: &Self, share: f64) {
         let _ = self.0.tensor.lerp_(&other.0.tensor, share);
+    }
+}
+
+/// `[trials, rows, columns]` tensors, laid out as [`Floats::pack`] lays them out.
+pub fn side_by_side<'a>(parts: impl Iterator<Item = &'a Tensor>) -> Tensor {
+    let in_one_row = |part: &Tensor| match part.size()[..] {
+        [_, 1, _] => part.shallow_clone(),
+        ref shape => part.reshape([shape[0], 1, -1]),
+    };
+    match parts.exactly_one() {
+        Ok(only) => only.shallow_clone(),
+        Err(several) => Tensor::cat(&several.map(in_one_row).collect_vec(), 2),
     }
 }
 
@@ -203,6 +217,16 @@ mod tests {
         let transposed = Tensor::from_slice(&[1.0f64, 2.0, 3.0, 4.0, 5.0, 6.0]).view([2, 3]).tr();
         assert_eq!(*Shared::new(&transposed), [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
         assert!(Floats::output(0, 4).is_empty());
+    }
+
+    #[test]
+    fn packed_floats_follow_their_pack_and_are_no_slice() {
+        let mut parts = [[2, 2, 2], [2, 1, 1]].map(|shape| Floats::zeros(&shape, Device::Cpu));
+        let mut packed = Floats::pack(parts.iter_mut().collect());
+        packed.copy_(&Tensor::arange(10, (Kind::Float, Device::Cpu)).view([2, 1, 5]));
+        assert_eq!(*Shared::new(&parts[0].trial(1)), [5.0, 6.0, 7.0, 8.0]);
+        assert_eq!(*parts[1].clone(), [4.0, 9.0]);
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parts[0].len())).is_err());
     }
 
     #[test]

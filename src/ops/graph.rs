@@ -203,15 +203,23 @@ impl Graph {
         &self.schedules[usize::from(is_fused)]
     }
 
-    /// Whether it pools pairs by attention, as AFM does.
+    pub fn output_shape(&self) -> &[usize] {
+ &self.nodes[self.output].shape
+}
+
+/// Whether it pools pairs by attention, as AFM does.
     pub fn has_attention(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node.op, Op::Lookup(Lookup::AttentionPooling { .. })))
     }
 
+    /// Whether it holds an expression of the user's own, which may do anything.
+    pub fn has_raw(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.op, Op::Primitive(Primitive::Raw(_))))
+    }
+
     /// Equal for graphs that compute alike. `None` if it has raw expressions, which cannot be compared.
     pub fn description(&self) -> Option<String> {
-        let has_raw = self.nodes.iter().any(|node| matches!(node.op, Op::Primitive(Primitive::Raw(_))));
-        (!has_raw).then(|| format!("{:?} {}", self.nodes, self.output))
+        (!self.has_raw()).then(|| format!("{:?} {}", self.nodes, self.output))
     }
 }
 

@@ -25,22 +25,30 @@ pub enum Reduction {
     Mean,
 }
 
-/// The sum of each trial's loss. `scores` is `[trials, rows, 1]`.
-pub(super) fn total(scores: &Tensor, padded: &Padded, (loss, reduction): (Loss, Reduction)) -> Tensor {
-    let each = match loss {
-        Loss::Squared { unit } => (scores - &padded.labels / f64::from(unit)).square() * 0.5,
-        Loss::Logistic => scores.softplus() - scores * &padded.labels,
-        Loss::Pairwise { group } => {
-            let groups = scores.reshape([scores.size()[0], -1, group as i64]);
-            (&groups - groups.narrow(2, 0, 1)).softplus().view_as(scores) * (1.0 - &padded.labels)
+/// Each trial's loss, differentiated by each row's score. `scores` is `[trials, rows, 1]`.
+pub(super) fn gradient_tensor(scores: &Tensor, padded: &Padded, (loss, reduction): (Loss, Reduction)) -> Tensor {
+    let weighted = |each: Tensor| match (&padded.weights, reduction) {
+        (None, Reduction::Sum) => each,
+        (None, Reduction::Mean) => each / scores.size()[1],
+        (Some(weights), Reduction::Sum) => each * weights,
+        (Some(weights), Reduction::Mean) => {
+            let total = weights.sum_dim_intlist(1, true, Kind::Float);
+            each * (weights / total.clamp_min(f64::from(f32::MIN_POSITIVE)))
         }
     };
-    let mut weights = padded.weights.shallow_clone();
-    if reduction == Reduction::Mean {
-        weights =
-            &weights / weights.sum_dim_intlist(1, true, Kind::Float).clamp_min(f64::from(f32::MIN_POSITIVE));
+    match loss {
+        Loss::Squared { unit: 1.0 } => weighted(scores - &padded.labels),
+        Loss::Squared { unit } => weighted(scores - &padded.labels / f64::from(unit)),
+        Loss::Logistic => weighted(scores.sigmoid() - &padded.labels),
+        Loss::Pairwise { group } => {
+            let grouped = |each: &Tensor| each.reshape([scores.size()[0], -1, group as i64]);
+            let margins = grouped(scores) - grouped(scores).narrow(2, 0, 1);
+            let pushes = grouped(&weighted(margins.sigmoid().view_as(scores)));
+            // The positive gets the opposite of its negatives' sum; its push against itself cancels.
+            let total = pushes.sum_dim_intlist(2, true, Kind::Float);
+            (pushes - total * grouped(&padded.labels)).view_as(scores)
+        }
     }
-    (each * weights).sum(Kind::Float)
 }
 
 /// One trial's loss, differentiated by each row's score.

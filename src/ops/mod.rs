@@ -11,6 +11,7 @@ pub(crate) mod simd;
 mod batch;
 mod cost;
 mod cpu;
+mod cuda_graph;
 mod degree;
 mod dropout;
 mod engine;
@@ -37,10 +38,12 @@ pub use value::Value;
 pub use {
     batch::{Batch, Entry, Input, Listed, Padded},
     cost::{Cost, RowLength},
-    engine::Evaluated,
+    cuda_graph::CudaGraph,
+engine::Evaluated,
     floats::Floats,
     graph::Graph,
     loss::{Loss, Reduction},
     matrix::{Matrix, multiply},
     store::{Blueprint, Declaration, Gradients, Rates, Store, stream},
+ torch::{Derivative, Differentiator, Masks},
 };

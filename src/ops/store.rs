@@ -124,12 +124,12 @@ pub struct Store {
     pub precision: Precision,
     pub(crate) values: Vec<Floats>,
     rates: Vec<Rates>,
-    /// Two 32-bit keys per trial for its dropout masks, and the same as `[trials, 1, 2]`.
-    pub(crate) mask_keys: (Vec<[u32; 2]>, Tensor),
+    /// Two 32-bit keys per trial for its dropout masks.
+    pub(crate) mask_keys: Vec<[u32; 2]>,
 }
 
-// SAFETY: libtorch lets threads read one tensor together, and `&Store` only reads: see `Floats`. The rates and
-// keys never change, and stay inside the crate.
+// SAFETY: libtorch lets threads read one tensor together, and `&Store` only reads: see `Floats`. The rates
+// never change, and stay inside the crate.
 unsafe impl Sync for Store {}
 
 impl Store {
@@ -153,16 +153,14 @@ impl Store {
         });
         let rates =
             |index: usize| Rates::new(trials.iter().map(|(own, _)| own.rates[index]).collect(), device);
-        let keys: Vec<[u32; 2]> = trials.iter().map(|(_, seed)| stream(*seed, "masks").random()).collect();
-        let wide_keys: Vec<i64> = keys.as_flattened().iter().map(|&key| key.into()).collect();
         Self {
             declarations: first.parameters.clone(),
             precision: Precision::Fp32,
             device,
             values: values.collect(),
             rates: (0..first.rates.len()).map(rates).collect(),
-            mask_keys: (keys, Tensor::from_slice(&wide_keys).view([-1, 1, 2]).to(device)),
-        }
+            mask_keys: trials.iter().map(|(_, seed)| stream(*seed, "masks").random()).collect(),
+}
     }
 
     /// A copy of one trial's part, on the CPU.
@@ -178,15 +176,12 @@ impl Store {
             precision: self.precision,
             values: self.values.iter().map(own).collect(),
             rates: self.rates.iter().map(|rates| Rates::new(vec![rates.each[trial]], Device::Cpu)).collect(),
-            mask_keys: (
-                vec![self.mask_keys.0[trial]],
-                self.mask_keys.1.narrow(0, trial as i64, 1).to(Device::Cpu),
-            ),
-        }
+            mask_keys: vec![self.mask_keys[trial]],
+}
     }
 
     pub fn trials(&self) -> usize {
-        self.mask_keys.0.len()
+        self.mask_keys.len()
     }
 
     pub fn rates(&self, rate: Rate) -> &Rates {
@@ -216,12 +211,12 @@ impl Store {
     }
 }
 
-/// What a backward pass adds to. All of it is zero between steps.
+/// What the kernels' backward pass adds to. All of it is zero between steps.
 /// In a statistic's place it holds the batch's value.
 pub struct Gradients {
-    /// Shaped as the parameters, and made on first use: kernels need none for a table.
+    /// Shaped as the parameters, and made on first use: a table that is updated by rows needs none.
     pub(crate) whole: Vec<Option<Floats>>,
-    /// For a table under kernels: a row for each of the batch's distinct features.
+    /// For a table: a row for each of the batch's distinct features.
     pub(crate) compact: Vec<Buffer>,
 }
 

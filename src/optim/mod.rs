@@ -1,7 +1,11 @@
-//! Update rules, and the step that applies one to a stack's parameters.
+//! Update rules, and the step that applies one: L2 joins the gradient, the global norm is clipped, and the rule
+//! moves the values.
 
+mod expression;
+mod kernel;
 mod rule;
-mod update;
+mod updater;
 
+pub use expression::PackedUpdater;
 pub use rule::Rule;
-pub use update::{Treatment, Updater};
+pub use updater::{Treatment, Updater};

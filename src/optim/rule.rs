@@ -64,7 +64,7 @@ impl Rule {
     }
 
     /// Adam's corrections of its two averages' bias at step `step`, counted from 0.
-    pub(super) fn corrections(self, step: u64) -> [f32; 2] {
+    pub fn corrections(self, step: u64) -> [f32; 2] {
         if self == Self::Adam {
             ADAM_DECAYS.map(|decay| (1.0 / (1.0 - decay.powf(step as f64 + 1.0))) as f32)
         } else {
@@ -80,8 +80,8 @@ impl Rule {
         gradient: N,
         [first, second]: [N; 2],
         rate: N,
-        corrections: [f32; 2],
-    ) -> (N, [N; 2]) {
+        [mean_correction, squares_correction]: [N; 2],
+) -> (N, [N; 2]) {
         let g = gradient;
         match self {
             Self::Adagrad { .. } => {
@@ -92,8 +92,8 @@ impl Rule {
                 let [fast, slow] = ADAM_DECAYS;
                 let mean = first * fast as f32 + g.clone() * (1.0 - fast) as f32;
                 let squares = second * slow as f32 + g.clone() * g * (1.0 - slow) as f32;
-                let step = mean.clone() * corrections[0]
-                    / ((squares.clone() * corrections[1]).root() + ADAM_EPSILON);
+                let step = mean.clone() * mean_correction
+                    / ((squares.clone() * squares_correction).root() + ADAM_EPSILON);
                 (value - rate * step, [mean, squares])
             }
             Self::Sgd { momentum } => {

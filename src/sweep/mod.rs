@@ -2,6 +2,7 @@
 
 mod attachments;
 pub mod choice;
+mod chore;
 mod ensemble;
 mod folder;
 mod halving;

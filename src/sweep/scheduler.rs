@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
+use super::chore::Chore;
 use super::machine::Seat;
 use super::messages::{Job, JobTrial, Order, Reply};
 use super::process::{Mail, Process};
@@ -122,7 +123,8 @@ impl Sweep<'_> {
         let sizes: Vec<Option<Footprint>> =
             ledger.run.trials.iter().zip(self.wanted).map(size).try_collect()?;
         let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
-        let (mut stopping, mut failure, mut tidied, mut has_news) = (None, None, Instant::now(), true);
+        let (mut stopping, mut failure, mut has_news) = (None, None, true);
+let (mut settling, mut tidying) = (Chore::every(Duration::ZERO), Chore::every(TIDY_EVERY));
         loop {
             if stopping.is_none() && (failure.is_some() || stop.load(Ordering::Relaxed)) {
                 stopping = Some(Instant::now());
@@ -132,20 +134,14 @@ impl Sweep<'_> {
                     .for_each(|process| process.order(&Order::Stop));
             }
             if std::mem::take(&mut has_news) && stopping.is_none() {
-                ledger.refresh();
-                self.blend_ensembles(ledger)?;
-                if self.access == Access::Exclusive && tidied.elapsed() > TIDY_EVERY {
-                    ledger.tidy(false);
-                    tidied = Instant::now();
+                let runs_short = queue.len() < workers.len();
+                if runs_short || settling.is_due() {
+                    notify(settling.run(|| self.settle(ledger, &sizes))?);
+                    if self.access == Access::Exclusive && tidying.is_due() {
+                        tidying.run(|| ledger.tidy(false));
+                    }
                 }
-                let (done, left): (Vec<_>, Vec<_>) = self
-                    .wanted
-                    .iter()
-                    .positions(|wanted| *wanted)
-                    .partition(|&place| ledger.states[place] == State::Done);
-                let work_left = left.iter().filter_map(|&place| sizes[place]).map(|size| size.work).sum();
-                notify(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left });
-                if queue.len() < workers.len() {
+                if runs_short {
                     queue.extend(self.newly_ready(ledger, &sizes, &queue, workers, &mut started)?);
                 }
                 self.dispatch(ledger, &mut queue, workers, sender, notify)?;
@@ -177,6 +173,16 @@ impl Sweep<'_> {
             }),
             Err,
         )
+    }
+
+    /// Takes in the new records, and tells how far the sweep has come.
+    fn settle(&self, ledger: &mut Ledger, sizes: &[Option<Footprint>]) -> Result<Event<'static>> {
+        ledger.refresh();
+        self.blend_ensembles(ledger)?;
+        let wanted = self.wanted.iter().positions(|wanted| *wanted);
+        let (done, left): (Vec<_>, Vec<_>) = wanted.partition(|&place| ledger.states[place] == State::Done);
+        let work_left = left.iter().filter_map(|&place| sizes[place]).map(|size| size.work).sum();
+        Ok(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left })
     }
 
     /// An ensemble trains nothing, so it needs no worker.

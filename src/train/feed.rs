@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
 use crate::data::{Layout, Rows, Schema};
@@ -153,24 +154,30 @@ impl<'a> Reader<'a> {
                 embedded[at] = if usage.embedded.is_some() { value } else { 0.0 };
             }
         }
-        let each = |values: Option<&[f32]>| {
-            Tensor::from_slice(
-                &rows
-                    .iter()
-                    .map(|&row| values.map_or(1.0, |values| values[row as usize]))
-                    .collect::<Vec<_>>(),
-            )
-        };
+        let labels = rows.iter().map(|&row| self.rows.labels[row as usize]).collect_vec();
+        let weights = rows.iter().map(|&row| self.rows.weight(row as usize) as f32).collect_vec();
         let shaped = |tensor: Tensor| tensor.view([rows.len() as i64, -1]).to(device);
+        let unless_ones =
+            |values: &[f32]| values.iter().any(|&value| value != 1.0).then(|| shaped(Tensor::from_slice(values)));
+        let is_in_order = matches!(self.rows.layout, Layout::Fixed(_)) && self.embedded.len() == length;
         Padded {
             features: shaped(Tensor::from_slice(&features)),
-            linear: shaped(Tensor::from_slice(&linear)),
-            embedded: shaped(Tensor::from_slice(&embedded)),
-            fields: shaped(Tensor::from_slice(&fields)),
-            labels: shaped(each(Some(&self.rows.labels))),
-            weights: shaped(each(self.rows.weights.as_deref())),
+            linear: unless_ones(&linear),
+            embedded: unless_ones(&embedded),
+            fields: (!is_in_order).then(|| shaped(Tensor::from_slice(&fields))),
+            labels: shaped(Tensor::from_slice(&labels)),
+            weights: unless_ones(&weights),
         }
     }
+}
+
+/// The rows of `whole` that `[trials, rows]` names. Indices are stored narrow, and libtorch wants them wide.
+fn pick(whole: &Padded, rows: &Tensor) -> Padded {
+    let flat = rows.flatten(0, 1);
+    whole.map(|all| {
+        let picked = all.index_select(0, &flat).unflatten(0, rows.size());
+        if picked.is_floating_point() { picked } else { picked.to_kind(Kind::Int64) }
+    })
 }
 
 /// Some rows of a split, in an order that each trial of a stack may have to itself.
@@ -256,17 +263,15 @@ impl<'a> Feed<'a> {
             }
             Form::Padded { whole, orders, batch } => {
                 let rows = orders.narrow(1, range.start as i64, range.len() as i64);
-                let flat = rows.flatten(0, 1);
-                let pick = |all: &Tensor| all.index_select(0, &flat).unflatten(0, rows.size());
-                Input::Padded(batch.insert(Padded {
-                    features: pick(&whole.features).to_kind(Kind::Int64),
-                    linear: pick(&whole.linear),
-                    embedded: pick(&whole.embedded),
-                    fields: pick(&whole.fields).to_kind(Kind::Int64),
-                    labels: pick(&whole.labels),
-                    weights: pick(&whole.weights),
-                }))
+                Input::Padded(batch.insert(pick(whole, &rows)))
             }
         }
+    }
+
+    /// The rows at `range` of the order, as `count` equal batches: `[count · trials, rows, length]`.
+    pub(super) fn batches(&self, range: Range<usize>, count: usize) -> Padded {
+        let Form::Padded { whole, orders, .. } = &self.form else { unreachable!("kernels take one batch at a time") };
+        let rows = orders.narrow(1, range.start as i64, range.len() as i64);
+        pick(whole, &rows.unflatten(1, [count as i64, -1]).transpose(0, 1).flatten(0, 1))
     }
 }

@@ -1,6 +1,7 @@
 //! One training loop, with its optimizers, metrics and checkpoints.
 
 mod average;
+mod batches;
 pub mod blend;
 mod explanation;
 mod feed;
@@ -12,8 +13,10 @@ mod network;
 mod order;
 mod outcome;
 mod predictor;
+mod queue;
 pub mod ranking;
 mod settings;
+mod stack_steps;
 mod tensor_file;
 mod tracker;
 mod training;

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use tch::Device;
 
 use super::average::Average;
+use super::batches::{Batches, Step};
 use super::footprint::parameter_count;
-use super::ranking::NegativeSampler;
+use super::stack_steps::StackSteps;
 use super::tensor_file::{self, Lazy, TensorFile};
 use super::tracker::Tracker;
 use super::validation::{Judged, Measured, Validation};
 use super::{
-    CurvePoint, Engine, Feed, Network, Objective, Outcome, Predictor, Setup, Status, TrainSettings, Weights,
+    CurvePoint, Engine, Network, Objective, Outcome, Predictor, Setup, Status, TrainSettings, Weights,
     order,
 };
 use crate::data::{Dataset, Task};
@@ -38,24 +39,26 @@ struct Position {
     averaged: u64,
 }
 
+enum Stepper {
+ Kernels(Gradients),
+ Expressions(Box<StackSteps>),
+}
+
 pub struct Training<'a> {
     registry: &'a Registry,
     data: &'a Dataset,
     setups: Vec<Setup<'a>>,
-    network: Network,
-    gradients: Gradients,
+    stepper: Stepper,
+ network: Network,
+ loss: Loss,
     updater: Updater,
     /// Each parameter at each trial's best validation point.
     best: Vec<Floats>,
     average: Option<Average>,
     position: Position,
     trackers: Vec<Tracker>,
-    train: Feed<'a>,
-    /// The epoch whose order `train` has.
-    ordered_for: Option<usize>,
-    /// In a ranking task, `train` has the positive rows alone.
-    sampler: Option<NegativeSampler<'a>>,
-    validation: Validation<'a>,
+    batches: Batches<'a>,
+validation: Validation<'a>,
 }
 
 /// A trial at its best validation point.
@@ -94,21 +97,34 @@ impl<'a> Training<'a> {
             store.declarations.iter().map(|declaration| treatment(&network, declaration)).collect();
         let clip_norm = (settings.clip_norm.0 > 0.0).then_some(settings.clip_norm.0 as f32);
 
+        let mut updater = Updater::new(store, settings.rule(), treatments, clip_norm);
+        let batches = Batches::new(&network, data, setups.iter().map(|setup| setup.seed).collect());
+        let loss = match (settings.objective, data.schema.task) {
+            (Objective::Bpr, _) => Loss::Pairwise { group: batches.group_size() },
+            (Objective::Pointwise, Task::Binary) => Loss::Logistic,
+            (Objective::Pointwise, Task::Regression) => Loss::Squared { unit: network.label_unit },
+        };
+        let (epoch_rows, decay) = (order::epoch_rows(data.train.len(), settings), settings.weight_averaging.0);
+        let stepper = match engine {
+            Engine::Kernels => Stepper::Kernels(Gradients::new(store)),
+            Engine::Expressions(_) => {
+                Stepper::Expressions(Box::new(StackSteps::new(&mut network, &mut updater, loss, epoch_rows)))
+            }
+        };
+        let store = &network.store;
         Ok(Self {
             registry,
             data,
             setups: setups.to_vec(),
-            gradients: Gradients::new(store),
-            updater: Updater::new(store, settings.rule(), treatments, clip_norm),
+            stepper,
+            loss,
+            updater,
             best: store.parameters().map(|(_, values)| values.clone()).collect(),
-            average: (settings.weight_averaging.0 > 0.0)
-                .then(|| Average::new(store, settings.weight_averaging.0)),
-            position: Position::default(),
+            average: (decay > 0.0).then(|| Average::new(store, decay)),
+position: Position::default(),
             trackers: network.settings.iter().map(Tracker::new).collect(),
-            train: Feed::new(&network.schema, &data.train, engine, setups.len()),
-            ordered_for: None,
-            sampler: data.log.as_ref().map(|log| NegativeSampler::new(&data.schema, &data.train, log)),
-            validation: Validation::new(&network, data),
+            batches,
+validation: Validation::new(&network, data),
             network,
         })
     }
@@ -215,47 +231,25 @@ impl<'a> Training<'a> {
         (0..count).for_each(|_| self.step(&rates));
     }
 
-    fn learning_rates(&self) -> Rates {
-        Rates::new(
-            self.trackers.iter().map(|tracker| tracker.learning_rate as f32).collect(),
-            self.network.store.device,
-        )
+    fn learning_rates(&self) -> Vec<f32> {
+        self.trackers.iter().map(|tracker| tracker.learning_rate as f32).collect()
     }
 
-    fn step(&mut self, rates: &Rates) {
-        let (rows, Position { step, epoch, row, .. }) = (self.epoch_rows(), &mut self.position);
-        if self.ordered_for.replace(*epoch) != Some(*epoch) {
-            let order = |setup: &Setup| {
-                order::of_epoch(&self.data.train, &self.network.settings[0], setup.seed, *epoch)
-            };
-            let orders = self.setups.iter().map(order).collect();
-            match &mut self.sampler {
-                Some(sampler) => sampler.orders = orders,
-                None => self.train.reorder(orders),
-            }
+    fn step(&mut self, rates: &[f32]) {
+        let (epoch_rows, position) = (self.epoch_rows(), &mut self.position);
+        let rows = order::batch(position.row, self.network.settings[0].batch_size.0, epoch_rows);
+        let step = Step { number: position.step, epoch: position.epoch, rows };
+        match &mut self.stepper {
+            Stepper::Kernels(gradients) => self.batches.listed(&mut self.network, &step, |network, batch| {
+                let objective = (self.loss, network.settings[0].loss);
+                network.graph.differentiate(&network.store, batch, step.number, objective, gradients);
+                self.updater.step(&mut network.store, gradients, batch, rates[0], step.number);
+            }),
+            Stepper::Expressions(steps) => steps.step(&self.network, &mut self.batches, &step, rates),
         }
-        let Network { graph, store, settings, label_unit, schema, engine, .. } = &mut self.network;
-        let group = self.sampler.as_ref().map_or(1, NegativeSampler::group_size);
-        let loss = match (settings[0].objective, schema.task) {
-            (Objective::Bpr, _) => Loss::Pairwise { group },
-
-            (Objective::Pointwise, Task::Binary) => Loss::Logistic,
-            (Objective::Pointwise, Task::Regression) => Loss::Squared { unit: *label_unit },
-        };
-        let range = order::batch(*row, settings[0].batch_size.0, rows);
-        let seeds = self.setups.iter().map(|setup| setup.seed);
-        let sampled = self.sampler.as_ref().map(|sampler| sampler.rows(range.clone(), seeds, *step));
-        let mut sampled = sampled.as_ref().map(|rows| Feed::dealt(schema, rows, *engine, settings.len()));
-        let input = match &mut sampled {
-            Some(feed) => feed.batch(0..group * range.len(), true),
-            None => self.train.batch(range.clone(), true),
-        };
-
-        graph.differentiate(store, input, *step, (loss, settings[0].loss), &mut self.gradients);
-        self.updater.step(store, &mut self.gradients, input, rates, *step);
-
-        *step += 1;
-        (*epoch, *row) = if range.end == rows { (*epoch + 1, 0) } else { (*epoch, range.end) };
+        position.step += 1;
+        position.row = step.rows.end % epoch_rows;
+        position.epoch += usize::from(position.row == 0);
     }
 
     fn validate(&mut self) {

@@ -159,7 +159,7 @@ fn assert_engines_agree(data: &Dataset, probe: &serde_json::Value, seed: u64) {
 
 #[test]
 fn dropout_drops_its_share_independently_and_keeps_the_mean() {
-    use repro::ops::{Batch, Blueprint, Gradients, Input, Loss, Reduction, Store};
+    use repro::ops::{Batch, Blueprint, Gradients, Loss, Reduction, Store};
     let mut blueprint = Blueprint::default();
     let (rate, mut batch) = (blueprint.rate(0.3), Batch::default());
     (0..1000).for_each(|_| batch.embedded.push_present(std::iter::empty()));
@@ -180,7 +180,7 @@ fn dropout_drops_its_share_independently_and_keeps_the_mean() {
         let objective = (Loss::Logistic, Reduction::Sum);
         graph.unwrap().differentiate(
             &store,
-            Input::Listed(&batch),
+            &batch,
             step,
             objective,
             &mut Gradients::new(&store),

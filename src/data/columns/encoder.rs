@@ -73,9 +73,25 @@ impl Encoder {
 
     /// Each feature's column and meaning, in the features' order.
     pub fn slots(&self) -> impl Iterator<Item = (Cow<'_, str>, Slot)> {
+        self.slots_abridged(u32::MAX)
+    }
+
+    /// Equal for encoders whose features mean the same. Saved weights hold it.
+    pub fn vocabulary_hash(&self) -> String {
+        const MOST_HASHED_SLOTS: u32 = 1 << 20;
+        let mut hash = blake3::Hasher::new();
+        for (column, slot) in self.slots_abridged(MOST_HASHED_SLOTS) {
+            for part in [&column, slot.kind(), slot.value()] {
+                hash.update(part.as_bytes()).update(&[0xff]);
+            }
+        }
+        hash.finalize().to_hex()[..32].to_owned()
+    }
+
+    fn slots_abridged(&self, most_hashed: u32) -> impl Iterator<Item = (Cow<'_, str>, Slot)> {
         let own: Box<dyn Iterator<Item = _>> = match &self.features {
             Features::Sparse(columns) => Box::new(columns.slots()),
-            Features::Table(columns) => Box::new(columns.slots()),
+            Features::Table(columns) => Box::new(columns.slots(most_hashed)),
         };
         let of_statistic = |[mean, count]: [String; 2]| {
             let bucket =

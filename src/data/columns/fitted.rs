@@ -188,12 +188,15 @@ impl TableColumns {
     }
 
     /// A shared vocabulary goes by the name of its first column.
-    pub fn slots(&self) -> impl Iterator<Item = (&str, Slot)> {
-        self.fields.iter().unique_by(|field| field.first).flat_map(
-            |FittedField { name, transform, .. }| {
-                (0..transform.size(&self.vocabularies))
-                    .map(|slot| (name.as_str(), transform.meaning(slot, &self.vocabularies)))
-            },
-        )
+    /// A hashed column of more than `most` slots gives only its last, which tells its size.
+    pub fn slots(&self, most: u32) -> impl Iterator<Item = (&str, Slot)> {
+let fields = self.fields.iter().unique_by(|field| field.first);
+        fields.flat_map(move |FittedField { name, transform, .. }| {
+            let size = transform.size(&self.vocabularies);
+            let is_hashed = matches!(transform, Transform::Categories { vocabulary, .. }
+                if matches!(self.vocabularies[*vocabulary], Vocabulary::Hashed(_)));
+            let first = if is_hashed && size > most { size - 1 } else { 0 };
+            (first..size).map(|slot| (name.as_str(), transform.meaning(slot, &self.vocabularies)))
+        })
     }
 }

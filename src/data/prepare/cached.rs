@@ -218,18 +218,12 @@ fn build(
 }
 
 fn schema_of(encoder: &Encoder, train: &Rows) -> Result<Schema> {
-    let mut vocabulary = blake3::Hasher::new();
-    for (column, slot) in encoder.slots() {
-        for part in [&column, slot.kind(), slot.value()] {
-            vocabulary.update(part.as_bytes()).update(&[0xff]);
-        }
-    }
     let mean = train.mean_of_labels(|label| label);
     Ok(Schema {
         task: encoder.label.task,
         feature_count: encoder.feature_count(),
         fields: encoder.fields(),
-        vocabulary: vocabulary.finalize().to_hex()[..32].to_owned(),
+        vocabulary: encoder.vocabulary_hash(),
         label_range: train
             .labels
             .iter()

@@ -7,7 +7,7 @@ use tch::Tensor;
 use super::tape::{Operand, Run};
 use crate::ops::floats::{Buffer, Shared};
 use crate::ops::graph::{Graph, Node, Primitive};
-use crate::ops::torch::primitives;
+use crate::ops::torch::primitives::{self, Operands};
 
 impl Run<'_> {
     pub fn expression(
@@ -17,13 +17,13 @@ impl Run<'_> {
         node: &Node,
         graph: &Graph,
     ) -> Operand {
-        let leaf = |(input, &place): (&Operand, &usize)| {
-            let own = &graph.nodes[place];
-            let rows = input.values.tensor().detach().view([1, -1, own.size() as i64]);
-            primitives::shaped(&rows, &own.shape).set_requires_grad(self.step.is_some())
+        let leaf = |input: &Operand| {
+            input.values.tensor().detach().view([1, -1]).set_requires_grad(self.step.is_some())
         };
-        let leaves = inputs.iter().zip(&node.inputs).map(leaf).collect_vec();
-        let output = primitives::compute(primitive, &leaves, node).contiguous();
+        let leaves = inputs.iter().map(leaf).collect_vec();
+        let indices = primitives::picked(node, graph);
+        let operands = Operands { inputs: &leaves, indices: indices.as_ref(), precision: self.precision() };
+        let output = primitives::compute(primitive, operands, node, graph).contiguous();
         self.record(Shared::new(&output.detach()), move |gradient, flow| {
             if !output.requires_grad() {
                 return;

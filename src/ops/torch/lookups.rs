@@ -1,84 +1,90 @@
-//! The look-ups' libtorch forms, on rows that are padded to one length. Each gives `[trials, rows, width]`.
+//! The look-ups' libtorch forms, on rows that are padded to one length.
 
 use tch::{Kind, Tensor};
 
 use super::state::Run;
-use crate::ops::dropout::{Draw, POSITIONS};
 use crate::ops::graph::{AttentionNetwork, Dropout, Lookup, Side};
 use crate::ops::store::Parameter;
 
 impl Run<'_> {
-    pub fn lookup(&mut self, lookup: &Lookup) -> Tensor {
+    pub fn lookup(&self, lookup: &Lookup) -> Tensor {
         let padded = self.padded;
         match *lookup {
-            Lookup::FirstOrder { bias, weights } => {
-                let bias = self.parameter(bias).expand_as(&padded.labels);
-                let Some(weights) = weights else { return bias };
-                let terms = self.gather(weights).squeeze_dim(-1) * &padded.linear;
-                bias + terms.sum_dim_intlist(-1, true, Kind::Float)
+            Lookup::FirstOrder { bias, weights: None } => self.parameter(bias).expand_as(&padded.labels),
+            Lookup::FirstOrder { bias, weights: Some(weights) } => {
+                let mut terms = self.gather(weights).view(&padded.features.size()[..]);
+                if let Some(values) = &padded.linear {
+                    terms = terms * values;
+                }
+                self.parameter(bias) + terms.sum_dim_intlist(-1, true, Kind::Float)
             }
             Lookup::FieldVectors { table, fields } => {
                 let scaled = self.scaled(table);
+                let Some(places) = &padded.fields else { return scaled };
                 let mut shape = scaled.size();
                 shape[2] = fields as i64;
-                let index = padded.fields.unsqueeze(-1).expand_as(&scaled);
-                Tensor::zeros(shape, (Kind::Float, scaled.device()))
-                    .scatter_add(2, &index, &scaled)
-                    .flatten(2, 3)
+                let index = places.unsqueeze(-1).expand_as(&scaled);
+                Tensor::zeros(shape, (Kind::Float, scaled.device())).scatter_add(2, &index, &scaled)
             }
-            // ½[(Σ xᵢvᵢ)² − Σ (xᵢvᵢ)²]
             Lookup::BiInteraction(embeddings) => {
                 let scaled = self.scaled(embeddings);
-                let sum = |terms: &Tensor| terms.sum_dim_intlist(2, false, Kind::Float);
-                (sum(&scaled).square() - sum(&scaled.square())) * 0.5
+                // Σ eᵢ ⊙ (the others' sum) counts each pair twice. With that sum held fixed, its gradient counts
+                // each once, which is the pooling's own.
+                let others = tch::no_grad(|| scaled.sum_dim_intlist(2, true, Kind::Float) - &scaled);
+                let twice = (scaled * others).sum_dim_intlist(2, true, Kind::Float);
+                let once = tch::no_grad(|| &twice * 0.5);
+                twice - once
             }
             Lookup::AttentionPooling { embeddings, network, dropout } => {
                 self.attention(embeddings, network, dropout)
             }
             Lookup::Crossed { memory, ref sides } => self.crossed(memory, sides),
             Lookup::PairCounts => {
-                let entries = padded.embedded.ne(0.0).sum_dim_intlist(-1, true, Kind::Float);
+                let entries = self.embedded().ne(0.0).sum_dim_intlist(-1, true, Kind::Float);
                 (&entries - 1.0) * entries / 2.0
             }
         }
     }
 
-    /// xᵢvᵢ for each entry.
-    fn scaled(&mut self, table: Parameter) -> Tensor {
-        self.gather(table) * self.padded.embedded.unsqueeze(-1)
+    /// xᵢ for each entry.
+    fn embedded(&self) -> Tensor {
+        let ones = || Tensor::ones(self.padded.features.size(), (Kind::Float, self.store.device));
+        self.padded.embedded.as_ref().map_or_else(ones, Tensor::shallow_clone)
     }
 
-    fn attention(
-        &mut self,
-        embeddings: Parameter,
-        network: AttentionNetwork,
-        dropout: Option<Dropout>,
-    ) -> Tensor {
-        let (size, options) = (self.padded.features.size(), (Kind::Int64, self.store.device));
-        let places = Tensor::triu_indices(size[2], size[2], 1, options);
+    /// xᵢvᵢ for each entry: `[trials, rows, length, columns]`.
+    fn scaled(&self, table: Parameter) -> Tensor {
+        let vectors = self.gather(table).view(&[self.padded.features.size(), vec![-1]].concat()[..]);
+        match &self.padded.embedded {
+            Some(values) => vectors * values.unsqueeze(-1),
+            None => vectors,
+        }
+    }
+
+    fn attention(&self, embeddings: Parameter, network: AttentionNetwork, dropout: Option<Dropout>) -> Tensor {
+        let length = self.padded.features.size()[2];
+        let places = Tensor::triu_indices(length, length, 1, (Kind::Int64, self.store.device));
         let paired =
             |each: &Tensor| each.index_select(2, &places.get(0)) * each.index_select(2, &places.get(1));
         let pairs = paired(&self.scaled(embeddings));
-        let absent = paired(&self.padded.embedded.ne(0.0)).logical_not();
-        let hidden =
-            pairs.flatten(1, 2).matmul(&self.parameter(network.weights)) + self.parameter(network.bias);
-        let scores = hidden.relu().matmul(&self.parameter(network.projection)).view_as(&absent);
+        let absent = paired(&self.embedded().ne(0.0)).logical_not();
+        let hidden = pairs.flatten(1, 2).bmm(self.parameter(network.weights)) + self.parameter(network.bias);
+        let scores = hidden.relu().bmm(self.parameter(network.projection)).view_as(&absent);
         let mut weights = scores.masked_fill(&absent, -1e30).softmax(2, Kind::Float);
-        if let Some(draw) = Draw::new(self.store, dropout, self.step) {
-            let base = POSITIONS as i64;
-            let indices =
-                (Tensor::arange(size[1], options).unsqueeze(1) * base + places.get(0)) * base + places.get(1);
-            weights = draw.mask_tensor(self.store, &indices) * weights;
+        if let Some(mask) = self.mask(dropout) {
+            weights = mask * weights;
         }
-        weights.unsqueeze(2).matmul(&pairs).squeeze_dim(2)
+        weights.unsqueeze(2).matmul(&pairs)
     }
 
-    fn crossed(&mut self, memory: Parameter, [a, b]: &[Side; 2]) -> Tensor {
-        let padded = self.padded;
+    fn crossed(&self, memory: Parameter, [a, b]: &[Side; 2]) -> Tensor {
+        let (features, embedded) = (&self.padded.features, self.embedded());
+        let in_order = || Tensor::arange(features.size()[2], (Kind::Int64, self.store.device));
+        let fields = self.padded.fields.as_ref().map_or_else(in_order, Tensor::shallow_clone);
         let own = |side: &Side, axis: i64| {
-            let is_own = padded.fields.eq(i64::from(side.place)).logical_and(&padded.embedded.ne(0.0));
-            let index = (&padded.features - i64::from(side.features.start)) * &is_own;
-            (index.unsqueeze(axis), (&padded.embedded * is_own).unsqueeze(axis))
+            let is_own = fields.eq(i64::from(side.place)).logical_and(&embedded.ne(0.0));
+            let index = (features - i64::from(side.features.start)) * &is_own;
+            (index.unsqueeze(axis), (&embedded * is_own).unsqueeze(axis))
         };
         let ((row, x), (column, y)) = (own(a, 3), own(b, 2));
         let index = row * b.features.len() as i64 + column;

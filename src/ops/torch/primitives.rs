@@ -1,25 +1,65 @@
-//! Each primitive's libtorch form. Tensors are `[trials, rows, …shape]`, with one row for what all rows share.
+//! Each primitive's libtorch form. A value's numbers lie in the order `[trials, rows, …shape]`, with one row for
+//! what all rows share. Its tensor may have any shape that starts with the trials: it is reshaped only on demand.
 
 use itertools::Itertools;
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
-use crate::ops::graph::{Activation, Node, Primitive};
+use crate::ops::graph::{Activation, Graph, Node, Op, Primitive};
+use crate::ops::matrix::Precision;
 
 /// The axes of trials and rows.
 const HIDDEN: usize = 2;
 
-/// Gives a tensor whose first two axes are trials and rows a node's shape.
+pub struct Operands<'a> {
+    pub inputs: &'a [Tensor],
+    /// What the node [`picked`].
+    pub indices: Option<&'a Tensor>,
+    pub precision: Precision,
+}
+
+/// The tensor as `[trials, rows, …shape]`.
 pub fn shaped(tensor: &Tensor, shape: &[usize]) -> Tensor {
     let own = tensor.size();
-    let wanted = own[..HIDDEN].iter().copied().chain(shape.iter().map(|&length| length as i64)).collect_vec();
+    let rows = own[1..].iter().product::<i64>() / shape.iter().product::<usize>() as i64;
+    let wanted = [own[0], rows].into_iter().chain(shape.iter().map(|&length| length as i64)).collect_vec();
     if own == wanted { tensor.shallow_clone() } else { tensor.reshape(wanted) }
 }
 
-pub fn compute(primitive: &Primitive, inputs: &[Tensor], node: &Node) -> Tensor {
-    let x = &inputs[0];
+/// By node: the places that it picks, if it picks any.
+pub fn indices(graph: &Graph, device: Device) -> Vec<Option<Tensor>> {
+    let mut all = graph.nodes.iter().map(|_| None).collect_vec();
+    for step in graph.steps(false) {
+        all[step.node] = picked(&graph.nodes[step.node], graph).map(|places| places.to(device));
+    }
+    all
+}
+
+pub fn picked(node: &Node, graph: &Graph) -> Option<Tensor> {
+    let places = match &node.op {
+        Op::Primitive(Primitive::Select { indices, .. }) => indices.clone(),
+        Op::Primitive(Primitive::UpperTriangle { diagonal }) => {
+            let side = graph.nodes[node.inputs[0]].width();
+            (0..side).flat_map(|row| row * side + row + diagonal..(row + 1) * side).collect()
+        }
+        _ => return None,
+    };
+    Some(Tensor::from_slice(&places.into_iter().map(|place| place as i64).collect_vec()))
+}
+
+pub fn compute(primitive: &Primitive, operands: Operands, node: &Node, graph: &Graph) -> Tensor {
+    let Operands { inputs, indices, precision } = operands;
+    let source = |which: usize| &graph.nodes[node.inputs[which]];
+    let input = |which: usize| shaped(&inputs[which], &source(which).shape);
+    let all = || (0..inputs.len()).map(input).collect_vec();
     let dim = |axis: &usize| (HIDDEN + axis) as i64;
-    let aligned = |which: usize| with_rank(&inputs[which], HIDDEN + node.shape.len());
-    let output = match primitive {
+    // New axes go after the hidden ones, so that broadcasting never sets trials against rows.
+    let aligned = |which: usize| {
+        let own = &source(which).shape;
+        shaped(&inputs[which], &[&vec![1; node.shape.len() - own.len()], &own[..]].concat())
+    };
+    let places = || indices.expect("this primitive picks places");
+    let x = &inputs[0];
+    match primitive {
         Primitive::Add => aligned(0) + aligned(1),
         Primitive::Subtract => aligned(0) - aligned(1),
         Primitive::Multiply => aligned(0) * aligned(1),
@@ -30,48 +70,53 @@ pub fn compute(primitive: &Primitive, inputs: &[Tensor], node: &Node) -> Tensor 
         Primitive::Activation(Activation::Tanh) => x.tanh(),
         Primitive::Activation(Activation::Sigmoid) => x.sigmoid(),
         Primitive::Activation(Activation::Identity) | Primitive::Reshape => x.shallow_clone(),
-        Primitive::Matmul => matmul(x, &inputs[1]),
-        Primitive::Transpose(one, other) => x.transpose(dim(one), dim(other)),
-        Primitive::Select { axis, indices } => {
-            let indices = indices.iter().map(|&index| index as i64).collect_vec();
-            x.index_select(dim(axis), &Tensor::from_slice(&indices).to(x.device()))
-        }
-        Primitive::UpperTriangle { diagonal } => {
-            let side = x.size()[HIDDEN];
-            let places = Tensor::triu_indices(side, side, *diagonal as i64, (Kind::Int64, x.device()));
-            x.flatten(2, 3).index_select(2, &(places.get(0) * side + places.get(1)))
-        }
+        Primitive::Matmul => match source(1) {
+            // A matrix that all rows share multiplies them all in one product, and is never copied for each.
+            Node { is_per_row: false, shape, .. } if shape.len() == 2 => {
+                product(&shaped(x, &shape[..1]), &shaped(&inputs[1], &shape[1..]), precision)
+            }
+            Node { is_per_row: false, .. } => each_by_shared(&input(0), &input(1)),
+            _ => input(0).matmul(&aligned(1)),
+        },
+        Primitive::Transpose(one, other) => input(0).transpose(dim(one), dim(other)),
+        Primitive::Select { axis, .. } => input(0).index_select(dim(axis), places()),
+        Primitive::UpperTriangle { .. } => shaped(x, &[source(0).size()]).index_select(2, places()),
         Primitive::Concatenate => {
-            let rows = inputs.iter().map(|input| input.size()[1]).max().unwrap_or(1);
-            let in_every_row =
-                |input: &Tensor| input.expand([&[-1, rows], &input.size()[HIDDEN..]].concat(), false);
-            Tensor::cat(&inputs.iter().map(in_every_row).collect_vec(), -1)
+            let parts = all();
+            let rows = parts.iter().map(|part| part.size()[1]).max().unwrap_or(1);
+            let in_every_row = |part: Tensor| match part.size() {
+                size if size[1] == rows => part,
+                size => part.expand([&[-1, rows], &size[HIDDEN..]].concat(), false),
+            };
+            Tensor::cat(&parts.into_iter().map(in_every_row).collect_vec(), -1)
         }
-        Primitive::Sum { axis } => x.sum_dim_intlist(dim(axis), true, Kind::Float),
-        Primitive::SumBefore { axis } => x.cumsum(dim(axis), Kind::Float) - x,
-        Primitive::Softmax => x.softmax(-1, Kind::Float),
+        Primitive::Sum { axis } => input(0).sum_dim_intlist(dim(axis), true, Kind::Float),
+        Primitive::SumBefore { axis } => input(0).cumsum(dim(axis), Kind::Float) - input(0),
+        Primitive::Softmax => input(0).softmax(-1, Kind::Float),
         Primitive::Standardise { epsilon } => {
-            x.layer_norm::<Tensor>(&x.size()[x.dim() - 1..], None, None, *epsilon, false)
+            input(0).layer_norm::<Tensor>([node.width() as i64], None, None, *epsilon, false)
         }
-        Primitive::Raw(expression) => expression.0(inputs),
-    };
-    shaped(&output, &node.shape)
-}
-
-/// New axes go after the hidden ones, so that broadcasting never sets trials against rows.
-fn with_rank(tensor: &Tensor, rank: usize) -> Tensor {
-    (tensor.dim()..rank).fold(tensor.shallow_clone(), |tensor, _| tensor.unsqueeze(HIDDEN as i64))
-}
-
-/// A matrix that all rows share multiplies them all in one product, and is never copied for each.
-fn matmul(left: &Tensor, right: &Tensor) -> Tensor {
-    let own = left.size();
-    match (right.size()[1], right.dim()) {
-        (1, 4) => left.flatten(1, -2).matmul(&right.squeeze_dim(1)).unflatten(1, &own[1..own.len() - 1]),
-        (1, _) => {
-            let product = left.movedim(1, -3).flatten(-3, -2).matmul(&right.squeeze_dim(1));
-            product.unflatten(-2, [own[1], own[own.len() - 2]]).movedim(-3, 1)
+        Primitive::Raw(expression) => {
+            let output = expression.0(&all());
+            let shape = node.shape.iter().map(|&length| length as i64);
+            output.reshape(output.size()[..HIDDEN].iter().copied().chain(shape).collect_vec())
         }
-        _ => left.matmul(&with_rank(right, left.dim())),
     }
+}
+
+/// `[trials, m, n]` times `[trials, n, p]`. Rounding would gain nothing where p is 1.
+fn product(left: &Tensor, right: &Tensor, precision: Precision) -> Tensor {
+    match precision {
+        Precision::Bf16 if right.size()[2] > 1 => {
+            left.to_kind(Kind::BFloat16).bmm(&right.to_kind(Kind::BFloat16)).to_kind(Kind::Float)
+        }
+        _ => left.bmm(right),
+    }
+}
+
+/// `[trials, rows, …, m, n]` times `[trials, 1, …, n, p]`.
+fn each_by_shared(left: &Tensor, right: &Tensor) -> Tensor {
+    let own = left.size();
+    let product = left.movedim(1, -3).flatten(-3, -2).matmul(&right.squeeze_dim(1));
+    product.unflatten(-2, [own[1], own[own.len() - 2]]).movedim(-3, 1)
 }

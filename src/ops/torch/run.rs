@@ -1,78 +1,59 @@
-//! A graph's nodes in turn, and then its loss.
+//! A graph's nodes in turn.
 
 use itertools::Itertools;
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
-use super::primitives;
+use super::primitives::{self, Operands, shaped};
 use super::state::Run;
 use crate::ops::batch::Padded;
-use crate::ops::dropout::Draw;
-use crate::ops::graph::{Dropout, Graph, Norm, Op};
-use crate::ops::loss::{self, Loss, Reduction};
-use crate::ops::store::{Gradients, Store};
+use crate::ops::graph::{Graph, Norm, Op};
+use crate::ops::matrix::Precision;
+use crate::ops::store::Store;
 
 pub fn evaluate(graph: &Graph, store: &Store, padded: &Padded) -> Tensor {
-    Run::new(store, padded, None).forward(graph)
-}
-
-pub fn differentiate(
-    graph: &Graph,
-    store: &Store,
-    padded: &Padded,
-    step: u64,
-    objective: (Loss, Reduction),
-    gradients: &mut Gradients,
-) {
-    let mut run = Run::new(store, padded, Some(step));
-    let total = loss::total(&run.forward(graph), padded, objective);
-    for (statistic, value) in &run.observed {
-        gradients.whole(store, *statistic).assign(value);
-    }
-    let leaves = run.leaves.iter().map(|leaf| &leaf.tensor).collect_vec();
-    let found = Tensor::run_backward(&[total], &leaves, false, false);
-    for (leaf, gradient) in run.leaves.iter().zip(found).filter(|(_, gradient)| gradient.defined()) {
-        gradients.whole(store, leaf.parameter).add(leaf.index.as_ref(), &gradient);
-    }
+    let output = Run::new(store, padded, None).forward(graph, &primitives::indices(graph, store.device));
+    shaped(&output, graph.output_shape())
 }
 
 impl Run<'_> {
-    fn forward(&mut self, graph: &Graph) -> Tensor {
+    /// `indices` is from [`primitives::indices`].
+    pub fn forward(&mut self, graph: &Graph, indices: &[Option<Tensor>]) -> Tensor {
+        let precision = if self.is_training() { self.store.precision } else { Precision::Fp32 };
         let mut values = graph.nodes.iter().map(|_| None::<Tensor>).collect_vec();
         for step in graph.steps(false) {
             let node = &graph.nodes[step.node];
             let inputs =
                 node.inputs.iter().flat_map(|&input| &values[input]).map(Tensor::shallow_clone).collect_vec();
             values[step.node] = Some(match &node.op {
-                Op::Parameter(parameter) => self.parameter(*parameter).unsqueeze(1),
+                Op::Parameter(parameter) => self.parameter(*parameter).shallow_clone(),
                 Op::Lookup(lookup) => self.lookup(lookup),
-                Op::Primitive(primitive) => primitives::compute(primitive, &inputs, node),
-                Op::BatchNorm(norm) => self.batch_norm(&inputs[0], *norm),
-                Op::Dropout(dropout) => self.dropout(&inputs[0], *dropout),
+                Op::Primitive(primitive) => {
+                    let operands = Operands { inputs: &inputs, indices: indices[step.node].as_ref(), precision };
+                    primitives::compute(primitive, operands, node, graph)
+                }
+                Op::BatchNorm(norm) => self.batch_norm(&shaped(&inputs[0], &[node.width()]), *norm),
+                Op::Dropout(dropout) => match self.mask(Some(*dropout)) {
+                    Some(mask) => shaped(&inputs[0], &[node.size()]) * mask,
+                    None => inputs[0].shallow_clone(),
+                },
             });
             step.spent.iter().for_each(|&spent| values[spent] = None);
         }
         values[graph.output].take().expect("the output is the last step")
     }
 
-    /// Its statistics are over the rows, and over every axis but the last.
+    /// `input` is `[trials, rows, width]`, with every axis of a value but its last counted as rows.
     fn batch_norm(&mut self, input: &Tensor, norm: Norm) -> Tensor {
-        let flat = input.flatten(1, -2);
-        let (mut mean, mut variance) = (self.parameter(norm.mean), self.parameter(norm.variance));
-        if self.step.is_some() {
-            mean = flat.mean_dim(1, true, Kind::Float);
-            variance = (&flat - &mean).square().mean_dim(1, true, Kind::Float);
-            self.observed.extend([(norm.mean, mean.detach()), (norm.variance, variance.detach())]);
-        }
-        let slope = self.parameter(norm.scale) / (variance + f64::from(norm.epsilon)).sqrt();
-        ((flat - mean) * slope + self.parameter(norm.shift)).reshape_as(input)
-    }
-
-    fn dropout(&self, input: &Tensor, dropout: Dropout) -> Tensor {
-        let Some(draw) = Draw::new(self.store, Some(dropout), self.step) else {
-            return input.shallow_clone();
+        let epsilon = f64::from(norm.epsilon);
+        let standard = if self.is_training() {
+            let (variance, mean) = tch::no_grad(|| input.var_mean_dim(1, false, true));
+            (self.observed[norm.mean.0], self.observed[norm.variance.0]) = (Some(mean), Some(variance));
+            // Layer norm along the rows is one operation each way, and keeps the trials apart.
+            let rows = [input.size()[1]];
+            input.transpose(1, 2).native_layer_norm::<Tensor>(rows, None, None, epsilon).0.transpose(1, 2)
+        } else {
+            (input - self.parameter(norm.mean)) / (self.parameter(norm.variance) + epsilon).sqrt()
         };
-        let count = (input.numel() / self.store.trials()) as i64;
-        let indices = Tensor::arange(count, (Kind::Int64, input.device())).unsqueeze(0);
-        input * draw.mask_tensor(self.store, &indices).reshape_as(input)
+        standard * self.parameter(norm.scale) + self.parameter(norm.shift)
     }
 }

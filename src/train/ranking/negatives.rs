@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rand::RngExt;
 
 use crate::data::{Histories, Log, Rows, Schema};
@@ -33,13 +34,13 @@ impl<'a> NegativeSampler<'a> {
         1 + self.log.facts.negatives
     }
 
-    /// The groups at `range` of each trial's order, one trial after another. A trial's seed and the step decide the
-    /// negatives, so a resumed trial needs no generator's state.
-    pub fn rows(&self, range: Range<usize>, seeds: impl Iterator<Item = u64>, step: u64) -> Rows {
+    /// The groups of each step's range of the order, step by step and within a step trial by trial. A trial's seed
+    /// and the step decide the negatives, so a resumed trial needs no generator's state.
+    pub fn rows(&self, steps: impl Iterator<Item = (u64, Range<usize>)>, seeds: &[u64]) -> Rows {
         let (mut pairs, mut labels, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for (order, seed) in self.orders.iter().zip(seeds) {
+        for ((step, range), (order, &seed)) in steps.cartesian_product(self.orders.iter().zip(seeds)) {
             let mut random = stream(seed, &format!("negatives {step}"));
-            for &row in &order[range.clone()] {
+            for &row in &order[range] {
                 let own = self.log.interactions[0][row as usize];
                 let left = self.log.facts.trained_items - self.histories.of_user(own.user).len();
                 let weight = self.positives.weight(row as usize) as f32;
