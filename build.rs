@@ -27,7 +27,7 @@ fn main() {
 /// pip puts the program in `bin/`, and torch under the `lib/` beside it, in a folder that names Python's version.
 fn beside_a_wheel() -> String {
     let layouts = [("lib", "site"), ("lib64", "site"), ("lib", "dist")];
-    let folders = (10..=14).flat_map(|minor| {
+    let folders = (11..=15).flat_map(|minor| {
         layouts.map(|(lib, kind)| format!("$ORIGIN/../{lib}/python3.{minor}/{kind}-packages/torch/lib"))
     });
     folders.collect::<Vec<_>>().join(":")

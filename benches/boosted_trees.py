@@ -2,7 +2,7 @@
 
 Usage: python benches/boosted_trees.py FOLDER:LABEL ...
 
-Each FOLDER has train.csv.gz, valid.csv.gz and test.csv.gz. Needs Python 3.11, catboost, lightgbm and pandas.
+Each FOLDER has train.csv.gz, valid.csv.gz and test.csv.gz. Needs catboost, lightgbm and pandas.
 The trees run on one thread with their defaults, and stop early on the validation rows. They get as categories
 the columns that hold text, and those that repro takes for categories alone.
 """

@@ -2,8 +2,8 @@
 
 Usage: python benches/recommend.py [--users N] [--items N]. Needs implicit, numpy and scipy.
 
-repro's time is that of the whole command: its start, reading the model, and writing CSV. implicit's is that of
-one call on vectors that are already in memory, with the better number of BLAS threads.
+repro's time is that of the whole command: its start, reading the model, and writing CSV. implicit's is that
+of one call on vectors that are already in memory, with the better number of BLAS threads.
 """
 
 import argparse
@@ -72,14 +72,19 @@ def main() -> None:
         repro("run", "x.toml")
         repro("export", "results/x", "--model", "fm", "-o", "vectors.csv")
 
-        vectors = {"user": np.zeros((arguments.users, SIZE), np.float32), "item": np.zeros((arguments.items, SIZE), np.float32)}
+        vectors = {
+            "user": np.zeros((arguments.users, SIZE), np.float32),
+            "item": np.zeros((arguments.items, SIZE), np.float32),
+        }
         with open(folder / "vectors.csv") as file:
             for column, value, slot, _, *vector in csv.reader(file):
                 if slot == "value":
                     vectors[column][int(value)] = vector
         peer = AlternatingLeastSquares(factors=SIZE)
         peer.user_factors, peer.item_factors = vectors["user"], vectors["item"]
-        had = csr_matrix((np.ones(len(users), np.float32), (users, items)), (arguments.users, arguments.items))
+        had = csr_matrix(
+            (np.ones(len(users), np.float32), (users, items)), (arguments.users, arguments.items)
+        )
 
         command = ["recommend", "results/x", "-o", "lists.csv", "--model"]
         ours = best_seconds(lambda: repro(*command, "fm"))
@@ -91,7 +96,11 @@ def main() -> None:
         deep = best_seconds(lambda: repro(*command, "deepfm", "--users", "some.csv"))
 
     print("| | users | seconds | million scores a second |\n| --- | --- | --- | --- |")
-    for name, count, seconds in [("repro, FM", arguments.users, ours), ("implicit", arguments.users, theirs), ("repro, DeepFM", DEEP_USERS, deep)]:
+    for name, count, seconds in [
+        ("repro, FM", arguments.users, ours),
+        ("implicit", arguments.users, theirs),
+        ("repro, DeepFM", DEEP_USERS, deep),
+    ]:
         print(f"| {name} | {count:,} | {seconds:.2f} | {count * arguments.items / seconds / 1e6:.0f} |")
 
 

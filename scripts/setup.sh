@@ -8,10 +8,10 @@ missing=
 need() {
     command -v "$1" >/dev/null 2>&1 || { echo "missing: $1. $2" >&2; missing=1; }
 }
-need cargo "Install Rust 1.95 or later with rustup."
+need cargo "Install Rust 1.100 or later with rustup."
 need "${CXX:-c++}" "Install a C++ compiler, such as the g++ package."
 if [ -z "${LIBTORCH:-}" ]; then
-    need python3 "Install Python 3.10 or later, with pip."
+    need python3 "Install Python 3.11 or later, with pip."
     if command -v python3 >/dev/null 2>&1 && ! python3 -m pip --version >/dev/null 2>&1; then
         echo "missing: pip. Install it for python3, such as with the python3-pip package." >&2
         missing=1
@@ -34,7 +34,7 @@ else
         packages="torch==$version"
     elif [ "$(uname)" = Linux ]; then
         # Linux's libtorch links these two even on a CPU. The rest of CUDA would add 3 GB.
-        packages="--no-deps torch==$version nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85"
+        packages="--no-deps torch==$version nvidia-cuda-runtime==13.2.86 nvidia-cuda-cupti==13.2.86"
     else
         packages="--no-deps torch==$version"
     fi

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats  # type: ignore
+from scipy import stats
 from statsmodels.stats.multitest import multipletests  # type: ignore
 
 Array = NDArray[np.float64]

@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     # .ci/run installs Debian's packages, as root.
-    container: rust:1.95-bookworm
+    container: rust:1.100-bookworm
     env:
       XDG_CACHE_HOME: /cache
     steps:

@@ -116,11 +116,16 @@ impl Case {
                 // A plain step of size 1 leaves the values less their gradient.
                 self.differentiate();
                 let pooled = self.pooled();
-                let treatment = Treatment { l2: Rates::new(vec![0.0], Device::Cpu), by_rows: true, frozen: false };
+                let treatment = Treatment {
+                    l2: Rates::new(vec![0.0], Device::Cpu),
+                    by_rows: true,
+                    steps_each: false,
+                    frozen: false,
+                };
                 let mut updater =
                     Updater::new(&self.store, Rule::Sgd { momentum: 0.0 }, vec![treatment], None);
                 updater.step(&mut self.store, &mut self.gradients, &self.batch, 1.0, 0);
-let after = self.store.parameters().next().expect("one table").1.to_tensor();
+                let after = self.store.parameters().next().expect("one table").1.to_tensor();
                 [to_vec(&pooled), to_vec(&(self.tensor.view_as(&after) - after))]
             }
         }
@@ -190,11 +195,6 @@ let after = self.store.parameters().next().expect("one table").1.to_tensor();
 
     fn differentiate(&mut self) {
         let objective = (Loss::Squared { unit: 1.0 }, Reduction::Sum);
-        self.scoring.differentiate(
-            &self.store,
-            &self.batch, 0,
-            objective,
-            &mut self.gradients,
-        );
+        self.scoring.differentiate(&self.store, &self.batch, 0, objective, &mut self.gradients);
     }
 }

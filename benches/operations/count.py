@@ -53,7 +53,9 @@ def main() -> None:
             # The difference leaves out what a run does once.
             few, many = (count(binary.resolve(), counter, steps) for steps in (500, 1500))
             outermost, every = ((more - less) / 1000 for less, more in zip(few, many, strict=True))
-            print(f"{binary}: {outermost:.0f} operations in a step, and {every:.0f} with those that they call")
+            print(
+                f"{binary}: {outermost:.0f} operations in a step, and {every:.0f} with those that they call"
+            )
 
 
 if __name__ == "__main__":

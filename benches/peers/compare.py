@@ -35,13 +35,24 @@ def main() -> None:
     kinds = [torch.float32, torch.bfloat16] if HAS_BF16 else [torch.float32]
     peaks = " and ".join(f"{product_peak(kind):.0f} in {kind}" for kind in kinds)
     print(f"PyTorch {torch.__version__}, whose matrix product reaches, in GFLOP/s, {peaks}.\n")
-    columns = ["workload", "repro", "repro bf16", *arguments.peers, "against the fastest", "target", "GFLOP/s"]
+    columns = [
+        "workload",
+        "repro",
+        "repro bf16",
+        *arguments.peers,
+        "against the fastest",
+        "target",
+        "GFLOP/s",
+    ]
     print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
     for workload in (each for name in arguments.names or GROUPS for each in choices[name]):
         rows = load(workload, frappe if frappe.exists() else None)
         torch.compiler.reset()
         with tempfile.TemporaryDirectory() as folder:
-            binary, precisions = arguments.binary.resolve(), {"fp32": True, "bf16": HAS_BF16 and workload.is_deep}
+            binary, precisions = (
+                arguments.binary.resolve(),
+                {"fp32": True, "bf16": HAS_BF16 and workload.is_deep},
+            )
             contenders = [
                 [own_timer(binary, workload, rows, Path(folder, precision), precision)] if is_tried else []
                 for precision, is_tried in precisions.items()

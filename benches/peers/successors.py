@@ -1,4 +1,4 @@
-"""The twelve later models as one would write them in PyTorch. Each maps `[rows, fields]` features to logits."""
+"""The twelve later models in plain PyTorch. Each maps `[rows, fields]` features to logits."""
 
 import torch
 from torch import Tensor, nn
@@ -76,7 +76,9 @@ class FmFm(Base):
 
     def interactions(self, vectors: Tensor, features: Tensor) -> Tensor:
         left = vectors.index_select(1, self.first)
-        turned = left * self.matrices if self.is_diagonal else torch.einsum("rpa,pab->rpb", left, self.matrices)
+        turned = (
+            left * self.matrices if self.is_diagonal else torch.einsum("rpa,pab->rpb", left, self.matrices)
+        )
         return (turned * vectors.index_select(1, self.second)).sum((1, 2))
 
 
@@ -234,7 +236,8 @@ class FinalMlp(Base):
         x, contexts = vectors.flatten(1), self.contexts(features[:, :2])
         u, v = (self.streams[own](x * (2 * self.gates[own](contexts[:, own]).sigmoid())) for own in (0, 1))
         turned = torch.einsum("rha,hab->rhb", u.view(len(u), self.heads, -1), self.fusion).flatten(1)
-        return (turned * v).sum(1, keepdim=True) + functional.linear(torch.cat([u, v], 1), self.projection.weight)
+        score: Tensor = (turned * v).sum(1, keepdim=True) + self.projection(torch.cat([u, v], 1))
+        return score
 
 
 SUCCESSORS: dict[str, type[Base]] = {

@@ -19,7 +19,7 @@ from successors import SUCCESSORS
 from workloads import Rows, Workload
 
 PEERS = ("PyTorch", "compiled", "bf16", "compiled bf16", "torchfm", "DeepCTR-Torch")
-HAS_BF16 = bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001
+HAS_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
 
 # Runs for about the given seconds, and returns the seconds per unit of work.
 Timer = Callable[[float], float]
@@ -64,7 +64,7 @@ def product_flops(workload: Workload, rows: Rows) -> float:
     model, features = plain_model(workload, rows, sparse=False), torch.from_numpy(rows.features[:16])
     with FlopCounterMode(display=False) as counter:
         torch.autograd.backward(model(features, None).sum())
-    return counter.get_total_flops() / len(features)
+    return float(counter.get_total_flops()) / len(features)
 
 
 def training(model: nn.Module, loss: Loss, inputs: Tensor, rows: Rows, workload: Workload) -> Timer:

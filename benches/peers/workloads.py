@@ -37,7 +37,7 @@ class Workload:
     @property
     def is_deep(self) -> bool:
         """Whether matrix products are much of its work, so that bf16 is worth a try."""
-        return self.batch_size > 1000 and self.kind != "lr" or self.k > 100
+        return (self.batch_size > 1000 and self.kind != "lr") or self.k > 100
 
 
 def nfm(name: str, k: int = 64) -> Workload:
@@ -72,7 +72,13 @@ MAIN = [
 
 ATTENTION = {"attention_size": 128, "heads": 4}
 AUTOINT_PLUS = {"attention_layers": 5, "scaled_attention": True, "layer_norm": True, "attention_dropout": 0.1}
-FINALMLP = {"second_hidden": [100], "gate_size": 400, "heads": 5, "first_context": ["field_1"], "second_context": ["field_2"]}
+FINALMLP = {
+    "second_hidden": [100],
+    "gate_size": 400,
+    "heads": 5,
+    "first_context": ["field_1"],
+    "second_context": ["field_2"],
+}
 SUCCESSORS = [
     Workload("FFM", "ffm", 10, target=8),
     Workload("FwFM", "fwfm", 10, target=8),

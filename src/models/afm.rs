@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::registry::{Settings, to_settings};
 use crate::ops::AttentionNetwork;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -16,6 +17,17 @@ pub struct Afm {
     attention_dropout: Probability,
     /// The first stage of the paper's study of attention: every pair of a row has the same weight.
     uniform_attention: bool,
+    projection_init: ProjectionInit,
+}
+
+/// The start of the output vector p.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ProjectionInit {
+    /// As `dense_init` says.
+    Protocol,
+    /// The same values, each with a negative sign.
+    Negative,
 }
 
 impl Default for Afm {
@@ -28,6 +40,7 @@ impl Default for Afm {
             dropout: none,
             attention_dropout: none,
             uniform_attention: false,
+            projection_init: ProjectionInit::Protocol,
         }
     }
 }
@@ -39,6 +52,10 @@ impl Kind for Afm {
     const EQUATION: &str = "w₀ + Σ wᵢxᵢ + pᵀ Σᵢ<ⱼ aᵢⱼ xᵢvᵢ ⊙ xⱼvⱼ, where a is a softmax over the row's pairs";
     const STARTS_FROM_FM: bool = true;
 
+    fn neutral() -> Settings {
+        to_settings(&serde_json::json!({ "projection_init": ProjectionInit::Protocol }))
+    }
+
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let linear = Linear::new(builder);
         let embeddings = builder.embeddings(self.embedding_size);
@@ -47,6 +64,9 @@ impl Kind for Afm {
         let regulariser = Regulariser::new(builder, self.embedding_size, false, self.dropout);
         let projection =
             builder.projection("projection", Group::Network, self.embedding_size.0, Init::Constant(1.0));
+        if self.projection_init == ProjectionInit::Negative {
+            builder.start_negative(projection);
+        }
         Ok(AttendedPairs(move |pass: &Pass| {
             let pooled = match network {
                 Some(network) => pass.attention_pooling(embeddings, network, Some(attention_dropout)),

@@ -108,6 +108,17 @@ impl<'a> Builder<'a> {
             .for_each(|own| own.penalty = penalty);
     }
 
+    /// Gives each initial value of the parameter a negative sign.
+    pub fn start_negative(&mut self, parameter: Parameter) {
+        let init = &mut self.blueprint.parameters[parameter.0].init;
+        *init = match *init {
+            Init::Constant(value) => Init::Constant(-value.abs()),
+            Init::Normal { deviation } | Init::NegativeNormal { deviation } => {
+                Init::NegativeNormal { deviation }
+            }
+        };
+    }
+
     /// The table of vectors v.
     pub fn embeddings(&mut self, size: Size) -> Parameter {
         self.named_embeddings("embeddings", size)

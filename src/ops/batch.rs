@@ -123,8 +123,9 @@ pub struct Batch {
     pub linear: Option<Listed>,
     pub labels: Vec<f32>,
     pub weights: Vec<f32>,
-    /// The features in the batch, once each, by slot.
+    /// The feature of each slot. They are distinct, unless each entry has a slot of its own.
     pub(crate) distinct: Vec<u32>,
+    pub(super) has_slot_per_entry: bool,
     /// An open-addressed map from feature to slot. Its size follows the batch's, not the vocabulary's.
     slots: Vec<u32>,
 }
@@ -136,8 +137,23 @@ impl Batch {
         self.linear.as_ref().unwrap_or(&self.embedded)
     }
 
-    /// Gives each entry its slot. A training pass needs this, once the rows are in.
+    /// Gives each entry a slot of its own, so that the gradients of a repeated feature stay apart.
+    pub fn number_entries(&mut self) {
+        self.has_slot_per_entry = true;
+        self.distinct.clear();
+        for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
+            listed
+                .entries
+                .iter_mut()
+                .zip(self.distinct.len() as u32..)
+                .for_each(|(entry, slot)| entry.slot = slot);
+            self.distinct.extend(listed.entries.iter().map(|entry| entry.feature));
+        }
+    }
+
+    /// Gives the entries of each feature one slot. A training pass needs slots, once the rows are in.
     pub fn number_features(&mut self, feature_count: u32) {
+        self.has_slot_per_entry = false;
         let entries =
             self.embedded.entries.len() + self.linear.as_ref().map_or(0, |linear| linear.entries.len());
         if feature_count as usize <= entries {

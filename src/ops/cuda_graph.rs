@@ -18,8 +18,8 @@ const LEAVE_STREAM: &CStr = c"aoti_torch_delete_cuda_stream_guard";
 
 type Pointer = *mut c_void;
 
-/// Room for the C++ object, which takes about 120 bytes.
-type Object = [u64; 64];
+/// Room for the C++ object, which takes under 600 bytes, and grows from release to release.
+type Object = [u64; 512];
 
 /// `MempoolId_t`. Zeros ask for a pool of the graph's own.
 #[repr(C)]
@@ -44,7 +44,7 @@ impl CudaGraph {
     /// Each tensor that `work` uses and does not make must outlive the last replay, in the same memory.
     pub unsafe fn capture(device: usize, work: impl FnOnce()) -> Self {
         let _stream = SideStream::enter(device as i32);
-        let mut object = Box::new([0; 64]);
+        let mut object = Box::new([0; 512]);
         let this: *mut Object = &raw mut *object;
         // SAFETY: these are the signatures in ATen/cuda/CUDAGraph.h, and the object stays in its box. If `work`
         // panics, it is never destroyed, which a capture that has not ended does not allow.
@@ -79,7 +79,8 @@ impl SideStream {
         // SAFETY: these are the signatures of libtorch's stable C interface, where 0 is success.
         let is_entered = unsafe {
             call!(STREAM_FROM_POOL, fn(bool, i32, *mut Pointer) -> i32, false, device, &raw mut stream) == 0
-                && call!(ENTER_STREAM, fn(Pointer, i32, *mut Pointer) -> i32, stream, device, &raw mut guard) == 0
+                && call!(ENTER_STREAM, fn(Pointer, i32, *mut Pointer) -> i32, stream, device, &raw mut guard)
+                    == 0
         };
         assert!(is_entered, "libtorch gives no stream on cuda:{device}");
         Self(guard)
@@ -105,9 +106,16 @@ mod tests {
         };
         let mut start = Vec::new();
         std::io::Read::read_to_end(&mut std::io::Read::take(file, 16 << 20), &mut start).unwrap();
-        for name in
-            [CONSTRUCT, DESTROY, CAPTURE_BEGIN, CAPTURE_END, REPLAY, STREAM_FROM_POOL, ENTER_STREAM, LEAVE_STREAM]
-        {
+        for name in [
+            CONSTRUCT,
+            DESTROY,
+            CAPTURE_BEGIN,
+            CAPTURE_END,
+            REPLAY,
+            STREAM_FROM_POOL,
+            ENTER_STREAM,
+            LEAVE_STREAM,
+        ] {
             assert!(memchr::memmem::find(&start, name.to_bytes_with_nul()).is_some(), "{name:?}");
         }
     }

@@ -48,14 +48,9 @@ impl Draw {
 
     pub fn mask(self, store: &Store) -> Mask {
         let rate = store.rates(self.rate).each[0];
-        Mask {
-            keys: self.keys(store, 0),
-            threshold: rate * (1 << 24) as f32,
-            scale: 1.0 / (1.0 - rate),
-        }
+        Mask { keys: self.keys(store, 0), threshold: rate * (1 << 24) as f32, scale: 1.0 / (1.0 - rate) }
     }
-
-    }
+}
 
 /// 0 or 1 / (1 − rate) for each of `indices`, `[rows, width]`, in each of `steps`: `[steps · trials, rows, width]`.
 /// `None` when nothing would be dropped.
@@ -67,7 +62,8 @@ pub fn mask_tensor(store: &Store, dropout: Dropout, steps: Range<u64>, indices: 
     }
     let keys = Tensor::from_slice(&keys).view([-1, store.trials() as i64, 1, 2]).to(store.device).split(1, 3);
     let times = |hash: &Tensor, factor: u32| (hash * i64::from(factor)).bitwise_and(LOW_32);
-    let folded = |hash: Tensor, bits: i64| hash.bitwise_xor_tensor(&hash.bitwise_right_shift_tensor_scalar(bits));
+    let folded =
+        |hash: Tensor, bits: i64| hash.bitwise_xor_tensor(&hash.bitwise_right_shift_tensor_scalar(bits));
     let hash = (times(&indices.bitwise_and(LOW_32), SPREAD) + &keys[0]).bitwise_and(LOW_32);
     let hash = times(&folded(hash, 16), MIXERS[0]).bitwise_xor_tensor(&keys[1]);
     let hash = times(&folded(hash, 15), MIXERS[1]).bitwise_right_shift_tensor_scalar(8);

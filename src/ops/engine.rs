@@ -34,10 +34,11 @@ impl Graph {
     pub fn differentiate(
         &self,
         store: &Store,
-        batch: &Batch, step: u64,
+        batch: &Batch,
+        step: u64,
         objective: (Loss, Reduction),
         gradients: &mut Gradients,
     ) {
         cpu::differentiate(self, store, batch, step, objective, gradients);
-}
+    }
 }

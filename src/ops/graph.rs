@@ -204,10 +204,10 @@ impl Graph {
     }
 
     pub fn output_shape(&self) -> &[usize] {
- &self.nodes[self.output].shape
-}
+        &self.nodes[self.output].shape
+    }
 
-/// Whether it pools pairs by attention, as AFM does.
+    /// Whether it pools pairs by attention, as AFM does.
     pub fn has_attention(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node.op, Op::Lookup(Lookup::AttentionPooling { .. })))
     }

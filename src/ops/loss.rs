@@ -26,7 +26,11 @@ pub enum Reduction {
 }
 
 /// Each trial's loss, differentiated by each row's score. `scores` is `[trials, rows, 1]`.
-pub(super) fn gradient_tensor(scores: &Tensor, padded: &Padded, (loss, reduction): (Loss, Reduction)) -> Tensor {
+pub(super) fn gradient_tensor(
+    scores: &Tensor,
+    padded: &Padded,
+    (loss, reduction): (Loss, Reduction),
+) -> Tensor {
     let weighted = |each: Tensor| match (&padded.weights, reduction) {
         (None, Reduction::Sum) => each,
         (None, Reduction::Mean) => each / scores.size()[1],

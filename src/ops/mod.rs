@@ -39,11 +39,11 @@ pub use {
     batch::{Batch, Entry, Input, Listed, Padded},
     cost::{Cost, RowLength},
     cuda_graph::CudaGraph,
-engine::Evaluated,
+    engine::Evaluated,
     floats::Floats,
     graph::Graph,
     loss::{Loss, Reduction},
     matrix::{Matrix, multiply},
     store::{Blueprint, Declaration, Gradients, Rates, Store, stream},
- torch::{Derivative, Differentiator, Masks},
+    torch::{Derivative, Differentiator, Masks},
 };

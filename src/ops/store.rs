@@ -55,7 +55,13 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Init {
     Constant(f32),
-    Normal { deviation: f32 },
+    Normal {
+        deviation: f32,
+    },
+    /// Normal values, each with a negative sign.
+    NegativeNormal {
+        deviation: f32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,6 +150,9 @@ impl Store {
                 let mut random = stream(*seed, &declaration.name);
                 match declaration.init {
                     Init::Constant(value) => own.fill(value),
+                    Init::NegativeNormal { deviation } => {
+                        own.fill_with(|| -deviation * random.sample::<f32, _>(StandardNormal).abs())
+                    }
                     Init::Normal { deviation } => {
                         own.fill_with(|| deviation * random.sample::<f32, _>(StandardNormal))
                     }
@@ -160,7 +169,7 @@ impl Store {
             values: values.collect(),
             rates: (0..first.rates.len()).map(rates).collect(),
             mask_keys: trials.iter().map(|(_, seed)| stream(*seed, "masks").random()).collect(),
-}
+        }
     }
 
     /// A copy of one trial's part, on the CPU.
@@ -177,7 +186,7 @@ impl Store {
             values: self.values.iter().map(own).collect(),
             rates: self.rates.iter().map(|rates| Rates::new(vec![rates.each[trial]], Device::Cpu)).collect(),
             mask_keys: vec![self.mask_keys[trial]],
-}
+        }
     }
 
     pub fn trials(&self) -> usize {

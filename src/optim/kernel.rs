@@ -1,5 +1,6 @@
 //! The step of one trial on the CPU. A table that is updated by rows costs the same whatever its size.
 
+use itertools::Itertools;
 use pulp::Simd;
 
 use super::rule::Rule;
@@ -20,7 +21,7 @@ impl Updater {
     ) {
         let distinct = &batch.distinct[..];
         for tracked in &self.tracked {
-            if store.declarations[tracked.parameter.0].role == Role::Table && !tracked.treatment.by_rows {
+            if store.declarations[tracked.parameter.0].role == Role::Table && !tracked.has_slots() {
                 spread(store, gradients, tracked.parameter, distinct);
             }
         }
@@ -44,6 +45,15 @@ impl Updater {
             let mut states = tracked.states.iter_mut().map(|state| &mut state[..]);
             let mut next = || states.next().unwrap_or_default();
             let arrays = [&mut store.values[tracked.parameter.0][..], next(), next()];
+            if tracked.treatment.steps_each {
+                let penalised = match tracked.treatment.by_rows {
+                    _ if kernel.l2 == 0.0 => Vec::new(),
+                    true => distinct.iter().copied().unique().collect(),
+                    false => (0..(arrays[0].len() / width) as u32).collect(),
+                };
+                kernel.update_each(arrays, width, &penalised, distinct, gradient);
+                continue;
+            }
             match (tracked.treatment.by_rows, width) {
                 (false, _) => kernel.update_rows(arrays, gradient.len(), &[0], gradient),
                 (true, 1) => kernel.update_scattered(arrays, distinct, gradient, &mut self.gathered),
@@ -80,8 +90,13 @@ impl Updater {
 }
 
 impl Tracked {
+    /// Whether its gradient has a row for each of the batch's slots.
+    fn has_slots(&self) -> bool {
+        self.treatment.by_rows || self.treatment.steps_each
+    }
+
     fn gradient<'g>(&self, store: &Store, gradients: &'g mut Gradients, distinct: &[u32]) -> &'g mut [f32] {
-        if self.treatment.by_rows {
+        if self.has_slots() {
             gradients.compact(store, self.parameter, distinct.len())
         } else {
             gradients.whole(store, self.parameter)
@@ -146,8 +161,13 @@ impl Kernel {
                 if count > 0 { own.load(first) } else { zero },
                 if count > 1 { own.load(second) } else { zero },
             ];
-            let (value, states) =
-                self.rule.next(value, full, states, span.splat(self.rate), [span.splat(self.corrections[0]), span.splat(self.corrections[1])]);
+            let (value, states) = self.rule.next(
+                value,
+                full,
+                states,
+                span.splat(self.rate),
+                [span.splat(self.corrections[0]), span.splat(self.corrections[1])],
+            );
             span.store(gradient, zero);
             own.store(values, value);
             if count > 0 {
@@ -157,6 +177,28 @@ impl Kernel {
                 own.store(second, states[1]);
             }
         });
+    }
+
+    /// A step on the L2 term for each of the `penalised` rows, and then one for each of `rows` in turn.
+    fn update_each(
+        self,
+        mut arrays: Arrays,
+        width: usize,
+        penalised: &[u32],
+        rows: &[u32],
+        gradient: &mut [f32],
+    ) {
+        let mut zeros = Buffer::zeros(width);
+        vectorized!(|simd| for &row in penalised {
+            self.update_row(simd, &mut arrays, row as usize * width, &mut zeros);
+        });
+        let unpenalised = Self { l2: 0.0, ..self };
+        if width > 1 {
+            return unpenalised.update_rows(arrays, width, rows, gradient);
+        }
+        for (&row, gradient) in rows.iter().zip(gradient.chunks_exact_mut(1)) {
+            unpenalised.update_row(pulp::Scalar, &mut arrays, row as usize, gradient);
+        }
     }
 
     fn update_scattered(

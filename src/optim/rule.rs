@@ -81,7 +81,7 @@ impl Rule {
         [first, second]: [N; 2],
         rate: N,
         [mean_correction, squares_correction]: [N; 2],
-) -> (N, [N; 2]) {
+    ) -> (N, [N; 2]) {
         let g = gradient;
         match self {
             Self::Adagrad { .. } => {

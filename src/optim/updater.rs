@@ -10,6 +10,8 @@ pub struct Treatment {
     pub l2: Rates,
     /// For a table: whether a step moves and penalises the batch's rows alone.
     pub by_rows: bool,
+    /// For a table: whether L2 makes a step of its own, and then each occurrence of a feature makes one.
+    pub steps_each: bool,
     pub frozen: bool,
 }
 

@@ -5,14 +5,20 @@ use serde_json::Value;
 
 use super::reading::{self, Missing, Reading};
 use super::table::{Cell, Column, Form, Table, Tone};
-use crate::experiment::outputs::{Origin, Output, Outputs, PanelSpec, Published};
+use crate::experiment::outputs::{Origin, Output, Outputs, PanelSpec, Published, Split};
 use crate::sweep::Results;
+use crate::text;
 
 /// From the best news to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Verdict {
     Matches,
+    /// A held-out score.
     Better,
+    /// A lower training score, time or size. That is another run, and no better one.
+    Differs,
+    /// One of the run's settings was inferred from it, so it tests nothing.
+    NotCounted,
     /// Its trials have not all run, or did not reach the epoch.
     NotChecked,
     Worse,
@@ -22,7 +28,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        ["matches", "better", "not checked", "worse", "no result"][self as usize]
+        ["matches", "better", "differs", "not counted", "not checked", "worse", "no result"][self as usize]
     }
 
     /// Next to the published number, where a bare "worse" would seem to be said of that number.
@@ -35,7 +41,11 @@ impl Verdict {
     }
 
     pub fn tone(self) -> Tone {
-        [Tone::Good, Tone::Good, Tone::Neutral, Tone::Bad, Tone::Bad][self as usize]
+        match self {
+            Self::Matches => Tone::Good,
+            Self::Worse | Self::NoResult => Tone::Bad,
+            _ => Tone::Neutral,
+        }
     }
 }
 
@@ -58,13 +68,16 @@ pub fn checks<'a>(results: &'a Results, spec: &PanelSpec, entry: &'a Published) 
         let is_final = selection.trials.iter().all(|&trial| results.trials[trial].record.is_some());
         let verdict = match &ours {
             Err(missing) if missing.is_failure() && is_final => Verdict::NoResult,
+            Ok(ours) if ours.is_final && entry.inferred.is_some() => Verdict::NotCounted,
             Ok(ours) if ours.is_final => {
                 let excess = ours.cost() - ours.measure.cost(*published);
                 // A gap of exactly the tolerance matches, whatever binary fractions make of it.
+                let is_held_out = matches!(entry.measure.split(), Some(Split::Valid | Split::Test));
                 match excess.abs() <= tolerance.around(*published) * (1.0 + 1e-9) {
                     true => Verdict::Matches,
-                    false if excess < 0.0 => Verdict::Better,
-                    false => Verdict::Worse,
+                    false if excess > 0.0 => Verdict::Worse,
+                    false if is_held_out => Verdict::Better,
+                    false => Verdict::Differs,
                 }
             }
             _ => Verdict::NotChecked,
@@ -122,10 +135,11 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
                 let measure = reading::quantity(results, spec, entry.measure);
                 let what = [entry.label.clone(), measure].into_iter().chain(place).join(", ");
 
-                let cause = entry
-                    .cause
-                    .as_deref()
-                    .filter(|_| ![Verdict::Matches, Verdict::NotChecked].contains(&check.verdict));
+                let cause = match (&entry.inferred, check.verdict) {
+                    (Some(setting), _) => Some(format!("Inferred from these values: {setting}.")),
+                    (None, Verdict::Matches | Verdict::NotChecked) => None,
+                    (None, _) => entry.cause.clone(),
+                };
                 vec![
                     Cell::text(what),
                     verdict,
@@ -174,10 +188,29 @@ pub fn judge(results: &Results, outputs: &Outputs) -> Verdicts {
     Verdicts { verdicts, summary, all: table("published", "Every published value", all) }
 }
 
+/// As in "8 of 10 published values reproduce (80%). The others: 2 better."
+pub fn headline(verdicts: &[Verdict]) -> String {
+    let count = |wanted: &[Verdict]| verdicts.iter().filter(|verdict| wanted.contains(verdict)).count();
+    let matching = count(&[Verdict::Matches]);
+    let judged = verdicts.len() - count(&[Verdict::NotCounted, Verdict::NotChecked]);
+    if judged == 0 {
+        return format!("{}: {}.", text::counted(verdicts.len(), "published value"), tally(verdicts));
+    }
+    let verb = if matching == 1 { "reproduces" } else { "reproduce" };
+    let lead = format!(
+        "{matching} of {} {verb} ({}%).",
+        text::counted(judged, "published value"),
+        100 * matching / judged
+    );
+    let others = verdicts.iter().copied().filter(|verdict| *verdict != Verdict::Matches).collect_vec();
+    if others.is_empty() { lead } else { format!("{lead} The others: {}.", tally(&others)) }
+}
+
 /// As in "8 match, 2 better".
-pub fn tally(verdicts: &[Verdict]) -> String {
+fn tally(verdicts: &[Verdict]) -> String {
     let counted = |(verdict, count): (&Verdict, usize)| match verdict {
         Verdict::Matches if count > 1 => format!("{count} match"),
+        Verdict::Differs if count > 1 => format!("{count} differ"),
         _ => format!("{count} {}", verdict.name()),
     };
     verdicts.iter().counts().into_iter().sorted().map(counted).join(", ")

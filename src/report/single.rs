@@ -1,7 +1,6 @@
 //! The report of one run.
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::page::Page;
@@ -93,22 +92,17 @@ pub(super) fn page(results: &Results) -> Result<Page> {
 }
 
 fn add_verdicts(page: &mut Page, results: &Results, outputs: &Outputs) {
-    let mut add = |table, noun: &str, tally: String, tones: Vec<Tone>| {
-        if let Some(&tone) = tones.iter().max() {
-            page.headlines
-                .push(Tag { text: format!("{}: {tally}.", text::counted(tones.len(), noun)), tone });
+    let mut add = |table, text: String, tone: Option<Tone>| {
+        if let Some(tone) = tone {
+            page.headlines.push(Tag { text, tone });
             page.verdicts.push(table);
         }
     };
     let ((findings, table), values) =
         rayon::join(|| claims::judge(results, &outputs.claims), || published::judge(results, outputs));
-    add(
-        table,
-        "claim",
-        claims::tally(&findings),
-        findings.iter().map(|finding| finding.tone()).collect_vec(),
-    );
-    let tones = values.verdicts.iter().map(|verdict| verdict.tone()).collect_vec();
-    add(values.summary, "published value", published::tally(&values.verdicts), tones);
+    let tone = values.verdicts.iter().map(|verdict| verdict.tone()).max();
+    add(values.summary, published::headline(&values.verdicts), tone);
+    let headline = format!("{}: {}.", text::counted(findings.len(), "claim"), claims::tally(&findings));
+    add(table, headline, findings.iter().map(|finding| finding.tone()).max());
     page.every_value = Some(values.all).filter(|table| !table.rows.is_empty());
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sysinfo::{CpuRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{CpuRefreshKind, ProcessesToUpdate, RefreshKind, System};
 use tch::Device;
 
 use super::Environment;
@@ -96,7 +96,7 @@ impl Machine {
     /// Fails if a GPU is asked for and missing.
     pub fn seats(&self) -> Result<Vec<Seat>> {
         let Devices::Cuda(listed) = &self.devices else {
-            return Ok(vec![Seat { gpu: None, memory: self.free_memory() }; self.jobs()]);
+            return Ok(vec![Seat { gpu: None, memory: self.free_memory()? }; self.jobs()]);
         };
         let count = cuda_devices().map_err(|cause| {
             anyhow!(
@@ -128,8 +128,9 @@ impl Machine {
     }
 
     /// The memory that trials may take together, within the limit of a container or a cluster job.
-    pub fn free_memory(&self) -> u64 {
-        let (mut system, own) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
+    pub fn free_memory(&self) -> Result<u64> {
+        let mut system = System::new().context("cannot read how much memory is free")?;
+        let own = sysinfo::Pid::from_u32(std::process::id());
         system.refresh_memory();
         system.refresh_processes(ProcessesToUpdate::Some(&[own]), false);
         let limits = system
@@ -141,12 +142,12 @@ impl Machine {
         let free = limits
             .map(|limit| limit.total_memory.saturating_sub(limit.rss))
             .fold(system.available_memory(), u64::min);
-        self.memory.map_or(free, |given| given.min(free))
+        Ok(self.memory.map_or(free, |given| given.min(free)))
     }
 
     pub fn environment(&self) -> Environment {
-        let mut system = System::new();
-        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let processor = system.iter().flat_map(System::cpus).next();
         let device = match (&self.devices, self.stack()) {
             (Devices::Cuda(_), _) => "cuda",
             (Devices::Cpu, Some(_)) => "cpu-stacked",
@@ -158,7 +159,7 @@ impl Machine {
             semantics: SEMANTICS,
             device: device.into(),
             gpu: self.gpu_name(),
-            processor: system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default(),
+            processor: processor.map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default(),
             instruction_set: instruction_set().into(),
             cores: cores(),
             system: format!("{}, {}", System::long_os_version().unwrap_or_default(), std::env::consts::ARCH),

@@ -124,7 +124,7 @@ impl Sweep<'_> {
             ledger.run.trials.iter().zip(self.wanted).map(size).try_collect()?;
         let (mut queue, mut started) = (VecDeque::new(), HashSet::new());
         let (mut stopping, mut failure, mut has_news) = (None, None, true);
-let (mut settling, mut tidying) = (Chore::every(Duration::ZERO), Chore::every(TIDY_EVERY));
+        let (mut settling, mut tidying) = (Chore::every(Duration::ZERO), Chore::every(TIDY_EVERY));
         loop {
             if stopping.is_none() && (failure.is_some() || stop.load(Ordering::Relaxed)) {
                 stopping = Some(Instant::now());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ranking::NegativeSampler;
 use super::{Feed, Network, order};
 use crate::data::Dataset;
-use crate::ops::{Batch, Input, Padded};
+use crate::ops::{Batch, Padded};
 
 /// One step, and its rows' place in the epoch's order.
 #[derive(Clone)]
@@ -62,15 +62,18 @@ impl<'a> Batches<'a> {
     pub fn listed(&mut self, network: &mut Network, step: &Step, train: impl FnOnce(&mut Network, &Batch)) {
         self.order_for(network, step.epoch);
         let (sampled, mut own_feed);
-        let input = match &mut self.source {
-            Source::Rows(feed) => feed.batch(step.rows.clone(), true),
+        let batch = match &mut self.source {
+            Source::Rows(feed) => feed.listed(step.rows.clone()),
             Source::Sampled(sampler) => {
                 sampled = sampler.rows([(step.number, step.rows.clone())].into_iter(), &self.seeds);
                 own_feed = Feed::new(&network.schema, &sampled, network.engine, 1);
-                own_feed.batch(0..sampled.len(), true)
+                own_feed.listed(0..sampled.len())
             }
         };
-        let Input::Listed(batch) = input else { unreachable!("kernels take listed rows") };
+        match network.settings[0].steps_each() {
+            true => batch.number_entries(),
+            false => batch.number_features(network.schema.feature_count),
+        }
         train(network, batch);
     }
 

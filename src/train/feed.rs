@@ -157,8 +157,9 @@ impl<'a> Reader<'a> {
         let labels = rows.iter().map(|&row| self.rows.labels[row as usize]).collect_vec();
         let weights = rows.iter().map(|&row| self.rows.weight(row as usize) as f32).collect_vec();
         let shaped = |tensor: Tensor| tensor.view([rows.len() as i64, -1]).to(device);
-        let unless_ones =
-            |values: &[f32]| values.iter().any(|&value| value != 1.0).then(|| shaped(Tensor::from_slice(values)));
+        let unless_ones = |values: &[f32]| {
+            values.iter().any(|&value| value != 1.0).then(|| shaped(Tensor::from_slice(values)))
+        };
         let is_in_order = matches!(self.rows.layout, Layout::Fixed(_)) && self.embedded.len() == length;
         Padded {
             features: shaped(Tensor::from_slice(&features)),
@@ -183,7 +184,7 @@ fn pick(whole: &Padded, rows: &Tensor) -> Padded {
 /// Some rows of a split, in an order that each trial of a stack may have to itself.
 pub struct Feed<'a> {
     reader: Reader<'a>,
-    feature_count: u32,
+
     len: usize,
     form: Form,
 }
@@ -228,7 +229,7 @@ impl<'a> Feed<'a> {
                 Form::Padded { whole: reader.upload(&chosen, device), orders, batch: None }
             }
         };
-        Self { reader, feature_count: schema.feature_count, len, form }
+        Self { reader, len, form }
     }
 
     pub fn len(&self) -> usize {
@@ -251,14 +252,19 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// The rows at `range` of the order. Only a batch made `for_training` can be stepped on.
-    pub fn batch(&mut self, range: Range<usize>, for_training: bool) -> Input<'_> {
+    /// The rows at `range` of the order, for kernels, and without slots.
+    pub(super) fn listed(&mut self, range: Range<usize>) -> &mut Batch {
+        let Form::Listed { order, batch } = &mut self.form else { unreachable!("a stack takes padded rows") };
+        self.reader.fill(batch, order, range);
+        batch
+    }
+
+    /// The rows at `range` of the order, to be scored.
+    pub fn batch(&mut self, range: Range<usize>) -> Input<'_> {
         match &mut self.form {
             Form::Listed { order, batch } => {
                 self.reader.fill(batch, order, range);
-                if for_training {
-                    batch.number_features(self.feature_count);
-                }
+
                 Input::Listed(batch)
             }
             Form::Padded { whole, orders, batch } => {
@@ -270,7 +276,9 @@ impl<'a> Feed<'a> {
 
     /// The rows at `range` of the order, as `count` equal batches: `[count · trials, rows, length]`.
     pub(super) fn batches(&self, range: Range<usize>, count: usize) -> Padded {
-        let Form::Padded { whole, orders, .. } = &self.form else { unreachable!("kernels take one batch at a time") };
+        let Form::Padded { whole, orders, .. } = &self.form else {
+            unreachable!("kernels take one batch at a time")
+        };
         let rows = orders.narrow(1, range.start as i64, range.len() as i64);
         pick(whole, &rows.unflatten(1, [count as i64, -1]).transpose(0, 1).flatten(0, 1))
     }

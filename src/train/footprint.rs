@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::metrics::Targets;
 use super::network::{Built, EXPRESSION_EVALUATION_ROWS, KERNEL_EVALUATION_ROWS};
+use super::stack_steps::QUEUED_NUMBERS;
 use super::validation::VALIDATED_USERS;
 use super::{Engine, Metric, Objective, Setup};
 use crate::data::{Dataset, Layout, Log, Rows, Task};
@@ -16,6 +17,8 @@ use crate::ops::{Declaration, Role, RowLength};
 const WORK_IN_A_SECOND: f64 = 2e10;
 /// Of one score in a matrix product of users and items.
 const PRODUCT_WORK: f64 = 30.0;
+/// The steps that are laid out ahead, and the 64-bit hashes that their masks are drawn from.
+const QUEUE_BYTES: usize = 48 * QUEUED_NUMBERS;
 const TO_RANK: &str = "set data.split_last or data.negatives.candidates";
 
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +26,7 @@ pub struct Footprint {
     pub parameters: u64,
     /// An estimate of the peak, without the data.
     pub bytes: u64,
-    /// The padded copy of the data that a stack's trials share; kernels need none.
+    /// What a stack's trials share: a padded copy of the data, and their next steps. Kernels need none.
     pub data_bytes: u64,
     /// Roughly proportional to its training time, if it runs to its epoch limit.
     pub work: f64,
@@ -100,12 +103,14 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         ),
         Engine::Expressions(_) => (
             false,
-            batch.max(EXPRESSION_EVALUATION_ROWS),
+            // A recorded step keeps memory of its own.
+            batch + batch.max(EXPRESSION_EVALUATION_ROWS),
             splits.map(longest_row).into_iter().fold(0, usize::max),
         ),
     };
     let padded_rows = if is_kernel { 0 } else { splits.map(Rows::len).iter().sum() };
-    let (data_bytes, entries) = ((padded_rows * (14 * entries + 8)) as u64, entries as f64);
+    let queue_bytes = if engine.device().is_cuda() { QUEUE_BYTES } else { 0 };
+    let (data_bytes, entries) = ((padded_rows * (14 * entries + 8) + queue_bytes) as u64, entries as f64);
     let unused = schema.fields.iter().flatten().filter(|field| is_kernel && !field.linear && !field.embedded);
     let entries = (entries - unused.count() as f64).max(1.0);
     let usual = RowLength { entries, pairs: entries * entries / 2.0 };

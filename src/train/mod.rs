@@ -32,7 +32,7 @@ pub use metric::{ListMetric, Metric, Scores};
 pub use network::{Network, Setup};
 pub use outcome::{CurvePoint, Outcome, PairAttention, Status};
 pub use predictor::Predictor;
-pub use settings::{Objective, Optimizer, Protocol, Sampling, TableUpdates, TrainSettings};
+pub use settings::{Objective, Optimizer, Protocol, RepeatedFeatures, Sampling, TableUpdates, TrainSettings};
 pub use training::{Finished, Training};
 pub use validation::Judged;
 pub use view::{UseNumbers, UseStatistics};

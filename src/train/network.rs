@@ -52,6 +52,7 @@ impl Setup<'_> {
     pub(super) fn build(&self, registry: &Registry, schema: &Schema) -> Result<Built> {
         let kind = registry.identified(self.kind).or_else(|_| registry.get(self.kind))?;
         let (mut keys, settings) = ((kind.resolve)(self.settings)?, TrainSettings::resolve(self.settings)?);
+        settings.check()?;
         let mut blueprint = Blueprint::default();
         let schema = settings.view(schema)?;
         let model = (kind.build)(
@@ -149,7 +150,7 @@ impl Network {
             if self.engine == Engine::Kernels { KERNEL_EVALUATION_ROWS } else { EXPRESSION_EVALUATION_ROWS },
         );
         for start in (0..rows).step_by(size) {
-            visit(self.graph.evaluate(&self.store, feed.batch(start..rows.min(start + size), false)));
+            visit(self.graph.evaluate(&self.store, feed.batch(start..rows.min(start + size))));
         }
     }
 

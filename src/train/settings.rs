@@ -43,6 +43,16 @@ pub enum TableUpdates {
     All,
 }
 
+/// What the optimizer does with a feature that occurs several times in a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RepeatedFeatures {
+    /// One step on the sum of its gradients.
+    Summed,
+    /// As in the NFM code: an Adagrad step for each occurrence, after one for the L2 term alone.
+    Each,
+}
+
 /// What training minimises.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -108,6 +118,7 @@ pub struct TrainSettings {
     /// λ for the weight matrices.
     pub network_l2: NonNegative,
     pub table_updates: TableUpdates,
+    pub repeated_features: RepeatedFeatures,
     /// Clip a regression's predictions to the range of the training labels.
     pub clip_predictions: bool,
     /// The standard deviation of the initial embeddings.
@@ -174,6 +185,7 @@ impl TrainSettings {
             l2_on_linear: false,
             network_l2: NonNegative(0.0),
             table_updates: TableUpdates::All,
+            repeated_features: RepeatedFeatures::Summed,
             clip_predictions: true,
             embedding_init: NonNegative(0.01),
             linear_init: NonNegative(0.0),
@@ -225,6 +237,7 @@ impl TrainSettings {
             "train_share": 1.0,
             "objective": Objective::Pointwise,
             "precision": Precision::Fp32,
+            "repeated_features": RepeatedFeatures::Summed,
         }))
     }
 
@@ -256,6 +269,19 @@ impl TrainSettings {
             patience: 0,
             ..self.clone()
         })
+    }
+
+    /// Fails if two keys cannot go together.
+    pub fn check(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.steps_each() || (self.optimizer == Optimizer::Adagrad && self.clip_norm.0 == 0.0),
+            "repeated_features = \"each\" needs optimizer = \"adagrad\" and clip_norm = 0"
+        );
+        Ok(())
+    }
+
+    pub fn steps_each(&self) -> bool {
+        self.repeated_features == RepeatedFeatures::Each
     }
 
     /// Fails if this processor would have to emulate the precision.

@@ -61,7 +61,8 @@ impl StackSteps {
             Some(queued) if queued.steps.contains(&step.number) && queued.rates == rates => queued,
             spent => {
                 let starts = (step.rows.start..self.epoch_rows).step_by(size).take(most);
-                let count = starts.filter(|&start| order::batch(start, size, self.epoch_rows).len() == size).count();
+                let count =
+                    starts.filter(|&start| order::batch(start, size, self.epoch_rows).len() == size).count();
                 let inputs = lay_out(count);
                 let steps = step.number..step.number + count as u64;
                 Queued::refilled(spent, inputs, steps, rates)
@@ -93,7 +94,9 @@ impl Queued {
         let kept = spent.and_then(|mut spent| spent.queue.refill(&inputs).then_some(spent));
         match kept {
             Some(kept) => Self { steps, rates: rates.to_vec(), ..kept },
-            None => Self { recording: None, queue: Queue::new(inputs, rates.len()), steps, rates: rates.to_vec() },
+            None => {
+                Self { recording: None, queue: Queue::new(inputs, rates.len()), steps, rates: rates.to_vec() }
+            }
         }
     }
 }

@@ -17,8 +17,7 @@ use super::tensor_file::{self, Lazy, TensorFile};
 use super::tracker::Tracker;
 use super::validation::{Judged, Measured, Validation};
 use super::{
-    CurvePoint, Engine, Network, Objective, Outcome, Predictor, Setup, Status, TrainSettings, Weights,
-    order,
+    CurvePoint, Engine, Network, Objective, Outcome, Predictor, Setup, Status, TrainSettings, Weights, order,
 };
 use crate::data::{Dataset, Task};
 use crate::models::Registry;
@@ -40,8 +39,8 @@ struct Position {
 }
 
 enum Stepper {
- Kernels(Gradients),
- Expressions(Box<StackSteps>),
+    Kernels(Gradients),
+    Expressions(Box<StackSteps>),
 }
 
 pub struct Training<'a> {
@@ -49,8 +48,8 @@ pub struct Training<'a> {
     data: &'a Dataset,
     setups: Vec<Setup<'a>>,
     stepper: Stepper,
- network: Network,
- loss: Loss,
+    network: Network,
+    loss: Loss,
     updater: Updater,
     /// Each parameter at each trial's best validation point.
     best: Vec<Floats>,
@@ -58,7 +57,7 @@ pub struct Training<'a> {
     position: Position,
     trackers: Vec<Tracker>,
     batches: Batches<'a>,
-validation: Validation<'a>,
+    validation: Validation<'a>,
 }
 
 /// A trial at its best validation point.
@@ -104,7 +103,8 @@ impl<'a> Training<'a> {
             (Objective::Pointwise, Task::Binary) => Loss::Logistic,
             (Objective::Pointwise, Task::Regression) => Loss::Squared { unit: network.label_unit },
         };
-        let (epoch_rows, decay) = (order::epoch_rows(data.train.len(), settings), settings.weight_averaging.0);
+        let (epoch_rows, decay) =
+            (order::epoch_rows(data.train.len(), settings), settings.weight_averaging.0);
         let stepper = match engine {
             Engine::Kernels => Stepper::Kernels(Gradients::new(store)),
             Engine::Expressions(_) => {
@@ -121,10 +121,10 @@ impl<'a> Training<'a> {
             updater,
             best: store.parameters().map(|(_, values)| values.clone()).collect(),
             average: (decay > 0.0).then(|| Average::new(store, decay)),
-position: Position::default(),
+            position: Position::default(),
             trackers: network.settings.iter().map(Tracker::new).collect(),
             batches,
-validation: Validation::new(&network, data),
+            validation: Validation::new(&network, data),
             network,
         })
     }
@@ -385,5 +385,6 @@ fn treatment(network: &Network, declaration: &Declaration) -> Treatment {
     // Training normalises by each batch, so statistics must follow it even in a frozen network.
     let frozen = settings.freeze.contains(&declaration.group) && declaration.role != Role::Statistic;
     let by_rows = declaration.role == Role::Table && (frozen || settings.leaves_other_rows(l2.all_zero()));
-    Treatment { l2, by_rows, frozen }
+    let steps_each = declaration.role == Role::Table && settings.steps_each();
+    Treatment { l2, by_rows, steps_each, frozen }
 }

@@ -23,7 +23,7 @@ fn signal(process: i32, signal: i32) {
 }
 
 fn workers_of(run: &Child) -> Vec<i32> {
-    let mut system = sysinfo::System::new();
+    let mut system = sysinfo::System::new().unwrap();
     system.refresh_processes(sysinfo::ProcessesToUpdate::All, false);
     let is_worker = |process: &&sysinfo::Process| {
         process.thread_kind().is_none() && process.parent().is_some_and(|parent| parent.as_u32() == run.id())

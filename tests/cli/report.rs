@@ -20,7 +20,10 @@ fn check_fails_on_a_worse_value_or_a_failed_claim_and_on_nothing_else() {
          published = { source = 'Table 1', from = 'table', tolerance = 0.1, values = { lr = 1, fm = 2 } }\n",
     );
     let run = ["run", "x.toml", "--check"];
-    assert_mentions(&sandbox.succeed(&run).stdout, &["1 claim: 1 holds", "1 matches, 1 better"]);
+    assert_mentions(
+        &sandbox.succeed(&run).stdout,
+        &["1 claim: 1 holds", "1 of 2 published values reproduces (50%). The others: 1 better"],
+    );
     for change in ["claims.pairs.order=['lr', 'fm']", "tables.scores.published.values.fm=0.1"] {
         assert_mentions(&sandbox.fail(&[&run[..], &["--set", change]].concat()), &["the check failed"]);
         sandbox.succeed(&["run", "x.toml", "--set", change]);

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const OPS: [&str; 13] = [
+const OPS: [&str; 23] = [
     "first_order",
     "bi_interaction",
     "field_vectors",
@@ -26,6 +26,16 @@ const OPS: [&str; 13] = [
     "mixed",
     "tiles",
     "axes",
+    "pair_sum",
+    "weighted_pair_sum",
+    "pair_forms",
+    "anova",
+    "cross",
+    "gated_cross",
+    "cin",
+    "self_attention",
+    "layer_norm",
+    "each_times",
 ];
 
 /// A kind from outside the crate, whose score is a projection of one op's output.
@@ -58,8 +68,17 @@ impl Kind for Probe {
             bias: weights("b", [1, units]),
             projection: weights("h", [units, 1]),
         };
+        let pairs = (0..n).flat_map(|i| (i + 1..n).map(move |j| [i, j])).collect::<Vec<_>>();
+        let own = match op.as_str() {
+            "weighted_pair_sum" => weights("own", [pairs.len(), k]),
+            "pair_forms" => weights("own", [pairs.len() * k, k]),
+            "cin" => weights("own", [n * n, units]),
+            _ => weights("own", [1, n * k]),
+        };
         let width = match op.as_str() {
-            "first_order" => 1,
+            "first_order" | "pair_sum" | "weighted_pair_sum" | "pair_forms" | "anova" => 1,
+            "cin" => k * units,
+            "self_attention" | "each_times" => n * units,
             "bi_interaction" | "attention" => k,
             "linear" | "mixed" => units,
             "axes" => 3 * units,
@@ -71,6 +90,7 @@ impl Kind for Probe {
         let projection = weights("projection", [width, 1]);
         Ok(move |pass: &Pass| {
             let x = pass.field_vectors(embeddings, n);
+            let vectors = x.reshape([n, k]);
             let output = match op.as_str() {
                 "first_order" => pass.first_order(bias, Some(linear)),
                 "bi_interaction" => pass.bi_interaction(embeddings),
@@ -97,6 +117,24 @@ impl Kind for Probe {
                         + chosen.sum(1).reshape([3, 1]))
                     .flatten()
                 }
+                "pair_sum" => pass.pair_sum(&vectors, &pairs, None),
+                "weighted_pair_sum" => pass.pair_sum(&vectors, &pairs, Some(&pass.parameter(own))),
+                "pair_forms" => pass.pair_forms(&vectors, own),
+                "anova" => pass.anova(&vectors, 2 + units % 3),
+                "cross" => pass.cross(&x.tanh(), &x, &x.sigmoid()),
+                "gated_cross" => pass.cross(&x, &x, &pass.row_sums(&x).tanh()),
+                "cin" => {
+                    let first = vectors.transpose(0, 1);
+                    pass.compressed_interaction(&first, &first.tanh(), own).flatten()
+                }
+                "self_attention" => {
+                    let query = pass.linear(&vectors, network.weights);
+                    let heads = if units.is_multiple_of(2) { 2 } else { 1 };
+                    pass.self_attention([&query, &query.tanh(), &query.sigmoid()], heads, 0.3, dropout)
+                        .flatten()
+                }
+                "layer_norm" => pass.layer_norm(&(&x + pass.parameter(offset).flatten()), own, offset),
+                "each_times" => vectors.each_times(&pass.parameter(matrix)).flatten(),
                 _ => x,
             };
             pass.linear(&output, projection)
@@ -178,13 +216,7 @@ fn dropout_drops_its_share_independently_and_keeps_the_mean() {
         });
         let store = Store::new(&[(&blueprint, seed)], tch::Device::Cpu);
         let objective = (Loss::Logistic, Reduction::Sum);
-        graph.unwrap().differentiate(
-            &store,
-            &batch,
-            step,
-            objective,
-            &mut Gradients::new(&store),
-        );
+        graph.unwrap().differentiate(&store, &batch, step, objective, &mut Gradients::new(&store));
         seen.recv().unwrap()
     };
     let [first, second_site] = masks(1, 0);

@@ -26,23 +26,31 @@ fn with_the_published_settings_each_has_the_published_number_of_parameters() {
         ("fwfm", 107_826, 0),
         ("fmfm", 59_730, 0),
         ("hofm", 113_170, 0),
-        ("crossnet", 55_191, 0),
         ("dcn", 418_591, -1200),
-        ("crossnet_v2", 94_391, 0),
         ("dcnv2", 458_391, -1200),
-        ("cin", 147_984, 0),
         ("xdeepfm", 429_809, -1200 - 1),
-        ("autoint", 306_051, 0),
         ("autoint_plus", 622_180, -1200 - 1),
         ("fibinet", 743_480, -1200),
         ("masknet", 571_691, 0),
         ("finalmlp", 253_392, -500 - 1 + 10 * (5399 - 5040)),
     ];
-    let source = shipped::open("bars_successors_frappe".as_ref(), &[]).unwrap();
+    let source = shipped::open("bars_family_frappe".as_ref(), &[]).unwrap();
     let trials = Experiment::new(source, &REGISTRY, None).unwrap().trials;
-    for (trial, (model, count, departure)) in itertools::zip_eq(&trials, published) {
+    for (trial, (model, count, departure)) in
+        published.map(|row| (trials.iter().find(|trial| trial.model == row.0).unwrap(), row))
+    {
         let features = if model == "finalmlp" { 5399 } else { 5389 };
         assert_eq!((trial.model.as_str(), parameters(trial.setup(), features)), (model, count + departure));
+    }
+    let without_network = [
+        ("dcn", json!({"cross_layers": 6}), 55_191),
+        ("dcnv2", json!({"cross_layers": 4}), 94_391),
+        ("xdeepfm", json!({"feature_maps": [64, 64, 64]}), 147_984),
+        ("autoint", json!({"attention_layers": 6, "attention_size": 128, "heads": 4}), 306_051),
+    ];
+    for (kind, own, count) in without_network {
+        let settings = settings(&[&json!({"protocol": "bars", "embedding_size": 10, "hidden": []}), &own]);
+        assert_eq!(parameters(Setup { kind, settings: &settings, seed: 1 }, 5389), count, "{kind}");
     }
     for (size, hundredths_of_a_million) in [(128, 447), (256, 893)] {
         let settings = settings(&[&json!({"embedding_size": size, "hidden": [512, 512, 256, 128, 64]})]);

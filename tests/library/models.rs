@@ -109,7 +109,8 @@ fn attention_stays_finite_with_scores_near_a_thousand_and_rows_of_one_feature_or
         dataset(&rows, Form::Ragged, 4, Task::Binary),
         settings(&[&one_plain_step(), &json!({"attention_factor": 1})]),
     );
-    for (engine, sign) in iproduct!(ENGINES, [1f32, -1.0]) { let mut training = begin(&data, "afm", &settings, engine);
+    for (engine, sign) in iproduct!(ENGINES, [1f32, -1.0]) {
+        let mut training = begin(&data, "afm", &settings, engine);
         for (declaration, all) in training.store_mut().parameters_mut() {
             match declaration.name.as_str() {
                 "attention.bias" => all.assign(&1000f32.into()),

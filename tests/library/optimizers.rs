@@ -138,3 +138,66 @@ fn a_frozen_group_stays_as_it_is_and_the_others_move() {
         );
     }
 }
+
+#[test]
+fn a_feature_that_occurs_four_times_takes_four_steps_after_one_for_the_penalty() {
+    let rows = vec![random_rows(Form::OneHot, 3, 1, 2).remove(0); 4];
+    let data = dataset(&rows, Form::OneHot, 3, Task::Regression);
+    let is_present = |feature: usize| rows[0].iter().any(|entry| entry.1 as usize == feature);
+    for (scope, l2, engine) in iproduct!(["rows", "all"], [0.0, L2], ENGINES) {
+        let settings = settings(&[&json!({
+            "repeated_features": "each", "learning_rate": RATE, "accumulator": 1e-3, "l2": l2, "table_updates": scope,
+            "embedding_size": 3,
+        })]);
+        let mut training = begin(&data, "fm", &settings, engine);
+        let reference = Reference { kind: "fm", settings: &settings, fields: 3, k: 3 };
+        scramble(&mut training, 0, 1);
+        let mut expected = values(&training, 0);
+        for (name, gradients) in reference.gradients(&expected, &rows, &data) {
+            let width = gradients.len() / 18;
+            for (place, value) in expected.get_mut(&name).unwrap().iter_mut().enumerate() {
+                let steps = match name.as_str() {
+                    "bias" => vec![4.0 * gradients[place]],
+                    _ if scope == "rows" && !is_present(place / width) => Vec::new(),
+                    _ => [vec![l2 * *value], vec![gradients[place]; 4]].concat(),
+                };
+                let mut state = [0.0; 2];
+                steps.into_iter().for_each(|g| *value = formula("adagrad", *value, g, &mut state, 1));
+            }
+        }
+        training.steps(1);
+        assert_same_values(&values(&training, 0), &expected, 1e-5, &format!("{scope} {l2} {engine:?}"));
+    }
+}
+
+#[test]
+fn steps_for_each_occurrence_are_the_same_in_kernels_and_expressions() {
+    let given = json!({
+        "repeated_features": "each", "accumulator": 0.01, "l2": 0.01, "batch_size": 20, "embedding_size": 5,
+    });
+    let settings = settings(&[&given]);
+    for (form, (kind, _)) in iproduct!([Form::OneHot, Form::Ragged], variants()) {
+        let data = dataset(&random_rows(form, 4, 70, 1), form, 4, Task::Binary);
+        let [kernel, expression] = ENGINES.map(|engine| {
+            let mut training = begin(&data, kind, &settings, engine);
+            scramble(&mut training, 0, 1);
+            training.steps(2);
+            values(&training, 0)
+        });
+        assert_same_values(&kernel, &expression, 1e-4, kind);
+    }
+}
+
+#[test]
+fn afms_negative_start_is_its_usual_one_with_negative_signs() {
+    let data = one_hot(20, Task::Regression);
+    for protocol in ["bars", "nfm"] {
+        let [mut usual, negative] = ["protocol", "negative"].map(|start| {
+            let settings = settings(&[&json!({"protocol": protocol, "projection_init": start})]);
+            values(&begin(&data, "afm", &settings, ENGINES[0]), 0)
+        });
+        assert_ne!(usual, negative);
+        usual.get_mut("projection").unwrap().iter_mut().for_each(|value| *value = -value.abs());
+        assert_eq!(usual, negative);
+    }
+}

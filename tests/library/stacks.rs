@@ -89,3 +89,43 @@ fn each_trial_of_a_stack_stops_and_diverges_by_itself() {
         finished.iter().map(|trial| (trial.outcome.status.name(), trial.outcome.epochs)).collect();
     assert_eq!(ends, [("ok", 6.0), ("diverged", 1.0), ("ok", 3.0)]);
 }
+
+/// 300 steps are laid out in several parts, and cross epochs that end in a short batch.
+#[test]
+fn many_steps_of_a_stack_get_the_batches_masks_and_corrections_of_its_trials() {
+    let data = one_hot(1003, Task::Regression);
+    let shared = json!({"optimizer": "adam", "batch_size": 7, "activation": "tanh", "hidden": [4]});
+    let mut trials = trials(&json!({}), &shared);
+    trials.iter_mut().for_each(|trial| trial["learning_rate"] = 0.001.into());
+    let setups = setups("nfm", &trials);
+    let mut stack = Training::new(&REGISTRY, &data, &setups, &[], ENGINES[1]).unwrap();
+    stack.steps(300);
+    for (trial, setup) in setups.iter().enumerate() {
+        let mut single = Training::new(&REGISTRY, &data, &[*setup], &[], ENGINES[0]).unwrap();
+        single.steps(300);
+        assert_same_values(&values(&stack, trial), &values(&single, 0), 1e-4, &format!("trial {trial}"));
+    }
+}
+
+#[test]
+fn a_step_in_bf16_is_close_to_one_in_fp32_or_is_refused() {
+    let data = one_hot(1024, Task::Regression);
+    for engine in ENGINES {
+        let [exact, rounded] = ["fp32", "bf16"].map(|precision| {
+            let own =
+                json!({"precision": precision, "batch_size": 1024, "hidden": [96, 96], "activation": "tanh"});
+            let settings = settings(&[&one_plain_step(), &own]);
+            let setup = Setup { kind: "dnn", settings: &settings, seed: 1 };
+            let mut training = Training::new(&REGISTRY, &data, &[setup], &[], engine)?;
+            training.steps(2);
+            anyhow::Ok(values(&training, 0))
+        });
+        if !repro::ops::system::has_bf16() {
+            assert!(rounded.unwrap_err().to_string().contains("no bf16 instructions"));
+            continue;
+        }
+        let (exact, rounded) = (exact.unwrap(), rounded.unwrap());
+        assert_ne!(exact, rounded);
+        assert_same_values(&rounded, &exact, 0.03, "bf16");
+    }
+}

@@ -190,7 +190,7 @@ impl TableColumns {
     /// A shared vocabulary goes by the name of its first column.
     /// A hashed column of more than `most` slots gives only its last, which tells its size.
     pub fn slots(&self, most: u32) -> impl Iterator<Item = (&str, Slot)> {
-let fields = self.fields.iter().unique_by(|field| field.first);
+        let fields = self.fields.iter().unique_by(|field| field.first);
         fields.flat_map(move |FittedField { name, transform, .. }| {
             let size = transform.size(&self.vocabularies);
             let is_hashed = matches!(transform, Transform::Categories { vocabulary, .. }

@@ -27,4 +27,6 @@ pub struct Published {
     pub origin: Origin,
     /// The likely cause of a miss.
     pub cause: Option<String>,
+    /// A setting of the run that was inferred from these values, so that they do not count.
+    pub inferred: Option<String>,
 }

@@ -42,6 +42,8 @@ pub(in crate::experiment) struct PublishedKeys {
     others: Option<Numbers>,
     /// The likely cause of a difference, for all or by label.
     cause: Option<Either<String, IndexMap<String, String>>>,
+    /// A setting that was inferred from the values, for all or by label. Those values are not counted.
+    inferred: Option<Either<String, IndexMap<String, String>>>,
 }
 
 type Numbers = IndexMap<String, OneOrMore<Either<f64, String>>>;
@@ -86,10 +88,11 @@ impl Published {
         }
 
         let (own, others) = (block.table("values"), block.table("others"));
-        let cause = Causes::read(block, &own.keys());
+        let [cause, inferred] = ["cause", "inferred"].map(|key| Remarks::read(block, key, &own.keys()));
         let entry = |table: &Section, label: String, ours| Self {
             values: read_values(table, &label, spec, &at),
             cause: cause.of(&label),
+            inferred: inferred.of(&label),
             label,
             ours,
             measure,
@@ -151,25 +154,25 @@ fn read_values(table: &Section, label: &str, spec: &PanelSpec, at: &[Value]) -> 
     Vec::new()
 }
 
-/// `cause = "…"` for a whole block, or `cause.LABEL = "…"`.
-enum Causes<'a> {
+/// A text for a whole block, as in `cause = "…"`, or for each label, as in `cause.LABEL = "…"`.
+enum Remarks<'a> {
     Shared(Option<String>),
     ByLabel(Section<'a>),
 }
 
-impl<'a> Causes<'a> {
-    fn read(block: &Section<'a>, labels: &[String]) -> Self {
-        if !block.raw("cause").is_some_and(Value::is_object) {
-            return Self::Shared(block.get("cause"));
+impl<'a> Remarks<'a> {
+    fn read(block: &Section<'a>, key: &str, labels: &[String]) -> Self {
+        if !block.raw(key).is_some_and(Value::is_object) {
+            return Self::Shared(block.get(key));
         }
-        let table = block.table("cause");
+        let table = block.table(key);
         table.allow_only(labels);
         Self::ByLabel(table)
     }
 
     fn of(&self, label: &str) -> Option<String> {
         match self {
-            Self::Shared(cause) => cause.clone(),
+            Self::Shared(text) => text.clone(),
             Self::ByLabel(table) => table.get(label),
         }
     }

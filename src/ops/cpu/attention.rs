@@ -38,7 +38,7 @@ impl Run<'_> {
             mask,
             k,
             t,
-            pairs: Pairs::of(rows),
+            pairs: Pairs::of(self.batch),
             hidden: Floats::output(0, t),
             weights: Vec::new(),
         };

@@ -2,7 +2,7 @@
 //! the attention network gives it the same score in all of them.
 
 use super::tape::{Operand, Run};
-use crate::ops::batch::{Entry, Listed};
+use crate::ops::batch::{Batch, Entry};
 use crate::ops::floats::Floats;
 
 /// The size of the direct-mapped cache of pairs seen. A pair that it forgets is merely listed again.
@@ -41,7 +41,8 @@ impl Run<'_> {
 }
 
 impl Pairs {
-    pub fn of(rows: &Listed) -> Self {
+    pub fn of(batch: &Batch) -> Self {
+        let (rows, is_shared) = (&batch.embedded, !batch.has_slot_per_entry);
         let total: usize = (0..rows.len()).map(|row| pair_count(rows.row(row).len())).sum();
         let (mut distinct, mut places) = (Vec::with_capacity(total + 1), Vec::with_capacity(total));
         // (the two features, their place); no pair has the largest feature twice.
@@ -57,7 +58,7 @@ impl Pairs {
                     let pair = Pair::new(a, b);
                     distinct[count] = pair;
                     let mut place = count as u32;
-                    if pair.scale == 1.0 {
+                    if is_shared && pair.scale == 1.0 {
                         let hash =
                             (a.feature.wrapping_mul(0x85EB_CA6B) ^ b.feature).wrapping_mul(0x9E37_79B1);
                         let old = &mut seen[(hash >> shift) as usize];

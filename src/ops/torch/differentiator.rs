@@ -38,12 +38,13 @@ pub struct Differentiator {
 impl Differentiator {
     /// The parameters that `moves` must have been packed, so that they can be read without a copy.
     pub fn new(graph: &Graph, store: &Store, moves: impl Fn(Parameter) -> bool) -> Self {
-        let uses = store.parameters().enumerate().map(|(index, (declaration, values))| match declaration.role {
-            _ if !moves(Parameter(index)) => Use::Fixed,
-            Role::Table => Use::Table,
-            Role::Statistic => Use::Statistic,
-            _ => Use::Leaf(values.to_tensor().set_requires_grad(true)),
-        });
+        let uses =
+            store.parameters().enumerate().map(|(index, (declaration, values))| match declaration.role {
+                _ if !moves(Parameter(index)) => Use::Fixed,
+                Role::Table => Use::Table,
+                Role::Statistic => Use::Statistic,
+                _ => Use::Leaf(values.to_tensor().set_requires_grad(true)),
+            });
         Self { uses: uses.collect(), indices: primitives::indices(graph, store.device) }
     }
 

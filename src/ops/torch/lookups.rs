@@ -61,7 +61,12 @@ impl Run<'_> {
         }
     }
 
-    fn attention(&self, embeddings: Parameter, network: AttentionNetwork, dropout: Option<Dropout>) -> Tensor {
+    fn attention(
+        &self,
+        embeddings: Parameter,
+        network: AttentionNetwork,
+        dropout: Option<Dropout>,
+    ) -> Tensor {
         let length = self.padded.features.size()[2];
         let places = Tensor::triu_indices(length, length, 1, (Kind::Int64, self.store.device));
         let paired =

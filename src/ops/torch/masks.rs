@@ -25,12 +25,19 @@ impl Masks {
                     (dropout, Tensor::arange(rows * node.size() as i64, options).view([rows, -1]))
                 }
                 Op::Lookup(Lookup::AttentionPooling { dropout: Some(dropout), .. }) => {
-                    let (pairs, base) = (Tensor::triu_indices(size[2], size[2], 1, options), POSITIONS as i64);
-                    (dropout, (Tensor::arange(rows, options).unsqueeze(1) * base + pairs.get(0)) * base + pairs.get(1))
+                    let (pairs, base) =
+                        (Tensor::triu_indices(size[2], size[2], 1, options), POSITIONS as i64);
+                    (
+                        dropout,
+                        (Tensor::arange(rows, options).unsqueeze(1) * base + pairs.get(0)) * base
+                            + pairs.get(1),
+                    )
                 }
                 _ => continue,
             };
-            masks.extend(mask_tensor(store, dropout, steps.clone(), &indices).map(|mask| (dropout.site, mask)));
+            masks.extend(
+                mask_tensor(store, dropout, steps.clone(), &indices).map(|mask| (dropout.site, mask)),
+            );
         }
         Self(masks)
     }

@@ -28,7 +28,8 @@ impl Run<'_> {
                 Op::Parameter(parameter) => self.parameter(*parameter).shallow_clone(),
                 Op::Lookup(lookup) => self.lookup(lookup),
                 Op::Primitive(primitive) => {
-                    let operands = Operands { inputs: &inputs, indices: indices[step.node].as_ref(), precision };
+                    let operands =
+                        Operands { inputs: &inputs, indices: indices[step.node].as_ref(), precision };
                     primitives::compute(primitive, operands, node, graph)
                 }
                 Op::BatchNorm(norm) => self.batch_norm(&shaped(&inputs[0], &[node.width()]), *norm),

@@ -148,6 +148,19 @@ fn a_published_value_is_matched_bettered_or_missed_in_the_metrics_direction() {
 }
 
 #[test]
+fn a_lower_training_score_differs_and_an_inferred_value_is_not_counted() {
+    let table = "[tables.a]\nseries = ['fm', 'nfm']\ny = 'train_rmse'\n[tables.a.published]\nsource = 'Table 1'\n\
+                 from = 'table'\ntolerance = 0.01\nvalues = { fm = 5, nfm = 0 }\ninferred.nfm = 'the rate'";
+    let fixture = Fixture::new(Task::Regression, plan(), table);
+    assert!(!fixture.report().check_failed);
+    assert_eq!(fixture.column("tables/verdicts.csv", "Verdict"), ["differs", "not counted"]);
+    assert_eq!(
+        fixture.column("tables/verdicts.csv", "Likely cause"),
+        ["", "Inferred from these values: the rate."]
+    );
+}
+
+#[test]
 fn advice_names_a_best_value_at_the_edge_and_a_model_still_improving() {
     let advice = Fixture::new(Task::Regression, plan(), "figures.a = {}").report().advice;
     assert_eq!(advice.len(), 2, "{advice:?}");

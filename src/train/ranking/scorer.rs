@@ -42,7 +42,7 @@ impl<'a> Scorer<'a> {
     fn for_each_batch(&self, contexts: &Rows, pairs: &[RowPair], mut visit: impl FnMut(Input)) {
         for pairs in pairs.chunks(KERNEL_EVALUATION_ROWS) {
             let rows = Rows::merged([contexts, &self.log.items], &self.is_item, pairs);
-            visit(Feed::new(self.schema, &rows, Engine::Kernels, 1).batch(0..pairs.len(), false));
+            visit(Feed::new(self.schema, &rows, Engine::Kernels, 1).batch(0..pairs.len()));
         }
     }
 
