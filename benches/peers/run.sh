@@ -10,7 +10,7 @@ peers="${XDG_CACHE_HOME:-$HOME/.cache}/repro/peers"
 [ -n "${REPRO_BINARY:-}" ] || make -C "$root" --no-print-directory build >&2
 
 # The peers get the allocator settings that repro gives itself, and keep their compiled graphs.
-export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=1073741824 OMP_NUM_THREADS=1
+export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=2147483647 OMP_NUM_THREADS=1
 export TORCHINDUCTOR_CACHE_DIR="$peers/compiled" TORCHINDUCTOR_COMPILE_THREADS=1
 binary=${REPRO_BINARY:-${CARGO_TARGET_DIR:-$root/target}/release/repro}
 exec "$peers/bin/python" "$root/benches/peers/compare.py" --binary "$binary" "$@"

@@ -101,11 +101,9 @@ mod tests {
     /// It needs no GPU, so it tells of a change of libtorch that would break only there.
     #[test]
     fn the_cuda_library_has_every_function() {
-        let Ok(file) = std::fs::File::open(concat!(env!("LIBTORCH_FOLDER"), "/libtorch_cuda.so")) else {
+        let Ok(library) = std::fs::read(concat!(env!("LIBTORCH_FOLDER"), "/libtorch_cuda.so")) else {
             return eprintln!("not checked: this libtorch has no CUDA library");
         };
-        let mut start = Vec::new();
-        std::io::Read::read_to_end(&mut std::io::Read::take(file, 16 << 20), &mut start).unwrap();
         for name in [
             CONSTRUCT,
             DESTROY,
@@ -116,7 +114,7 @@ mod tests {
             ENTER_STREAM,
             LEAVE_STREAM,
         ] {
-            assert!(memchr::memmem::find(&start, name.to_bytes_with_nul()).is_some(), "{name:?}");
+            assert!(memchr::memmem::rfind(&library, name.to_bytes_with_nul()).is_some(), "{name:?}");
         }
     }
 }

@@ -137,7 +137,16 @@ impl<S: Simd, const N: usize, const PARTIAL: bool> Span<S, N, PARTIAL> {
     #[inline(always)]
     pub fn store(self, to: &mut [f32], lanes: Lanes<S, N>) {
         let to = &mut to[self.at..self.at + self.len];
-        if PARTIAL {
+        if PARTIAL && lane_count(self.simd) <= 8 {
+            // AVX2's masked store takes AMD's processors some twenty cycles.
+            let from: &[f32] = bytemuck::cast_slice(&lanes.parts);
+            match self.len {
+                4.. => copy_both_ends::<4>(to, from),
+                2.. => copy_both_ends::<2>(to, from),
+                1 => to[0] = from[0],
+                0 => {}
+            }
+        } else if PARTIAL {
             // SAFETY: the mask covers `len` lanes, and `to` is that long.
             unsafe { self.simd.mask_store_ptr_f32s(self.mask, to.as_mut_ptr(), lanes.parts[0]) }
         } else {
@@ -155,6 +164,16 @@ impl<S: Simd, const N: usize, const PARTIAL: bool> Span<S, N, PARTIAL> {
     #[inline(always)]
     pub fn plus(self, offset: usize) -> Self {
         Self { at: self.at + offset, ..self }
+    }
+}
+
+/// Fills a slice of `N` to `2 N` numbers with two copies of a fixed size, which may overlap.
+#[inline(always)]
+fn copy_both_ends<const N: usize>(to: &mut [f32], from: &[f32]) {
+    let last = to.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    if last > 0 {
+        to[last..].copy_from_slice(&from[last..][..N]);
     }
 }
 

@@ -18,7 +18,7 @@ pub fn prepare() {
         // SAFETY: both calls only set thresholds.
         unsafe {
             libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-            libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 30);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
         }
     });
 }

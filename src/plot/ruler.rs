@@ -160,6 +160,8 @@ impl Ruler {
         let Range { start, end } = self.range();
         let unit = 10f64.powf((end - start).log10().floor());
         let mut values = RangedCoordf64::from(start / unit..end / unit).key_points(most);
+        // Its rounding may lose the last one.
+        values.extend(values.last_chunk().map(|[before, last]| 2.0 * last - before));
         values.iter_mut().for_each(|value| *value *= unit);
         values.retain(|value| {
             (!are_whole || (value - value.round()).abs() < 1e-9)
@@ -244,6 +246,15 @@ mod tests {
     fn a_tiny_difference_takes_a_small_part_of_the_axis() {
         let ruler = Ruler::new(&Axis::default(), &[0.3100, 0.3103], Direction::Up, 240.0);
         assert!(ruler.share(0.3103) - ruler.share(0.3100) < 0.05);
+    }
+
+    #[test]
+    fn ticks_reach_to_within_a_step_of_the_top() {
+        for top in (300..500).map(|top| f64::from(top) / 1000.0) {
+            let ticks = Ruler::new(&Axis::default(), &[0.258, top], Direction::Up, 240.0).ticks;
+            let [before, last] = ticks.last_chunk().unwrap();
+            assert!(top < 2.0 * last.0 - before.0, "{top} {ticks:?}");
+        }
     }
 
     #[test]

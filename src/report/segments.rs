@@ -41,7 +41,7 @@ pub fn table(results: &Results, output: &Output, key: &str) -> Table {
         }
     }
     let has_spread = table.rows.iter().flatten().any(|cell| cell.deviation.is_some());
-    let first = format!("Test rows by `{key}`. Settings are chosen on all validation rows.");
+    let first = format!("Test rows by {key}. Settings are chosen on all validation rows.");
     table.notes = [first]
         .into_iter()
         .chain(has_spread.then(|| reading::spread_note(run)))

@@ -99,6 +99,8 @@ pub struct TrainSettings {
     pub patience: usize,
     /// Steps between validations; 0 is once an epoch.
     pub validate_every: usize,
+    /// The most training rows that the training curve is measured on; 0 leaves that to repro.
+    pub curve_rows: usize,
     /// What early stopping and selection watch; the task's loss, if left out.
     pub monitor: Option<Metric>,
     /// The decay of a moving average of the weights; 1 is their plain mean, and 0 is off.
@@ -174,6 +176,7 @@ impl TrainSettings {
             epochs: Count(100),
             patience: 10,
             validate_every: 0,
+            curve_rows: 0,
             monitor: None,
             weight_averaging: Factor(0.0),
             min_improvement: NonNegative(0.0),
@@ -238,6 +241,7 @@ impl TrainSettings {
             "objective": Objective::Pointwise,
             "precision": Precision::Fp32,
             "repeated_features": RepeatedFeatures::Summed,
+            "curve_rows": 0,
         }))
     }
 

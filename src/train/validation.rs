@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::metrics::{Targets, prediction};
 use super::ranking::{self, Placing, Queries, Scorer};
-use super::{Feed, Network, Scores};
+use super::{Engine, Feed, Network, Scores};
 use crate::data::{Dataset, Log, Task, spread};
 
-/// The training curve is measured on as many rows as validate, within these limits.
+/// By default, the training curve is measured on as many rows as validate, within these limits.
 const CURVE_SAMPLE: (usize, usize) = (2000, 10_000);
 /// A trial has diverged when its mean score is this many times the largest label.
 const BLOWN_UP: f32 = 1e6;
@@ -55,8 +55,7 @@ fn validated_rows(log: &Log) -> Vec<u32> {
 impl Network {
     /// Ranking runs on the CPU, whatever the engine.
     fn with_scorer<T>(&self, trial: usize, log: &Log, work: impl FnOnce(&[Scorer]) -> T) -> T {
-        let copy =
-            (self.store.trials() > 1 || self.store.device.is_cuda()).then(|| self.store.of_trial(trial));
+        let copy = (self.engine != Engine::Kernels).then(|| self.store.of_trial(trial));
         work(&[Scorer::new(&self.graph, copy.as_ref().unwrap_or(&self.store), &self.schema, log)])
     }
 
@@ -86,7 +85,12 @@ impl Network {
 
 impl<'a> Validation<'a> {
     pub fn new(network: &Network, data: &'a Dataset) -> Self {
-        let sample = |size: usize| spread(data.train.len(), size).map(|row| row as u32).collect_vec();
+        let sample = |usual: usize| {
+            let asked = network.settings[0].curve_rows;
+            spread(data.train.len(), if asked == 0 { usual } else { asked })
+                .map(|row| row as u32)
+                .collect_vec()
+        };
         if let Some(log) = &data.log {
             let sample = Queries::of_some(data, log, 0, sample(RANKED_TRAINING_ROWS));
             return Self::Ranking { valid: Queries::of_some(data, log, 1, validated_rows(log)), sample, log };

@@ -224,3 +224,15 @@ fn batch_norms_statistics_still_follow_the_batches_in_a_frozen_network() {
             && after["pooled.variance"].iter().all(|&variance| variance < 0.9)
     );
 }
+
+#[test]
+fn with_enough_curve_rows_the_training_curve_is_of_all_rows() {
+    let data = one_hot(12_000, Task::Regression);
+    let [usual, all] = [0, 12_000].map(|rows| {
+        let settings = settings(&[&json!({"epochs": 1, "curve_rows": rows})]);
+        complete(begin(&data, "lr", &settings, ENGINES[0])).remove(0).outcome.curve.pop().unwrap()
+    });
+    // These splits have the same rows.
+    assert_eq!(all.train[&Metric::Rmse], all.valid[&Metric::Rmse]);
+    assert_ne!(usual.train[&Metric::Rmse], all.train[&Metric::Rmse]);
+}

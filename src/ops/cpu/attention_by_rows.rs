@@ -23,7 +23,7 @@ pub fn suits(rows: &Listed, t: usize) -> bool {
     let lengths = (0..rows.len()).map(|row| rows.row(row).len());
     let longest = lengths.clone().max().unwrap_or(0);
     let pairs: usize = lengths.map(pair_count).sum();
-    t <= WIDEST_NETWORK && longest >= FEWEST_ENTRIES && rows.len() * pair_count(longest) <= 3 * pairs
+    t <= WIDEST_NETWORK && longest >= FEWEST_ENTRIES && 2 * rows.len() * pair_count(longest) <= 3 * pairs
 }
 
 impl Run<'_> {

@@ -33,22 +33,20 @@ impl Run<'_> {
         self.record(output, move |gradient, flow| {
             let values = &vectors.values[..];
             let partners = partners(&pairs, count);
-            flow.add_to(&vectors, |back| {
-                vectorized!(|simd| for (back, row, &gradient) in
-                    izip!(back.chunks_mut(width), values.chunks(width), &*gradient)
-                {
-                    spans!(simd, k, |span| for (back, partners) in back.chunks_exact_mut(k).zip(&partners) {
-                        let mut total = span.splat(0.0);
-                        for [other, pair] in partners {
-                            total = span
-                                .plus(other * k)
-                                .load(row)
-                                .mul_add(span.plus(pair * k).load(&factors), total);
-                        }
-                        span.add_to(back, total * gradient);
-                    });
-                })
+            let mut back = Buffer::zeros(values.len());
+            vectorized!(|simd| for (back, row, &gradient) in
+                izip!(back.chunks_mut(width), values.chunks(width), &*gradient)
+            {
+                spans!(simd, k, |span| for (own, partners) in partners.iter().enumerate() {
+                    let mut total = span.splat(0.0);
+                    for [other, pair] in partners {
+                        total =
+                            span.plus(other * k).load(row).mul_add(span.plus(pair * k).load(&factors), total);
+                    }
+                    span.plus(own * k).store(back, total * gradient);
+                });
             });
+            flow.send(&vectors, back);
             let Some(weights) = weights else { return };
             flow.add_to(&weights, |totals| {
                 // Few enough rows stay in the nearest cache while each pair is summed over them.
