@@ -48,7 +48,7 @@ def main() -> None:
         counter, source = Path(folder, "count.so"), Path(__file__).with_suffix(".cpp")
         include, lib = (arguments.libtorch.resolve() / part for part in ("include", "lib"))
         flags = [f"-I{include}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltorch_cpu", "-lc10"]
-        subprocess.run(["c++", "-std=c++17", "-shared", "-fPIC", source, "-o", counter, *flags], check=True)
+        subprocess.run(["c++", "-std=c++20", "-shared", "-fPIC", source, "-o", counter, *flags], check=True)
         for binary in arguments.binaries:
             # The difference leaves out what a run does once.
             few, many = (count(binary.resolve(), counter, steps) for steps in (500, 1500))

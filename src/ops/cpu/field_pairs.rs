@@ -32,11 +32,21 @@ impl Run<'_> {
         });
         self.record(output, move |gradient, flow| {
             let values = &vectors.values[..];
-            let partners = partners(&pairs, count);
             let mut back = Buffer::zeros(values.len());
-            vectorized!(|simd| for (back, row, &gradient) in
-                izip!(back.chunks_mut(width), values.chunks(width), &*gradient)
-            {
+            let rows = izip!(back.chunks_mut(width), values.chunks(width), &*gradient);
+            if weights.is_none() && pairs.as_flattened().iter().all_unique() {
+                // As in FFM, where a vector's slope is just its one partner.
+                vectorized!(|simd| for (back, row, &gradient) in rows {
+                    spans!(simd, k, |span| for [i, j] in &*pairs {
+                        let (first, second) = (span.plus(i * k), span.plus(j * k));
+                        first.store(back, second.load(row) * gradient);
+                        second.store(back, first.load(row) * gradient);
+                    });
+                });
+                return flow.send(&vectors, back);
+            }
+            let partners = partners(&pairs, count);
+            vectorized!(|simd| for (back, row, &gradient) in rows {
                 spans!(simd, k, |span| for (own, partners) in partners.iter().enumerate() {
                     let mut total = span.splat(0.0);
                     for [other, pair] in partners {
