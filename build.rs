@@ -19,7 +19,6 @@ fn main() {
     }
     // A crate that depends on this one reads it as DEP_REPRO_LIBTORCH.
     println!("cargo::metadata=libtorch={folder}");
-    println!("cargo::rustc-env=LIBTORCH_FOLDER={folder}");
     let search = if env::var_os("REPRO_WHEEL").is_some() { beside_a_wheel() } else { folder };
     println!("cargo::rustc-link-arg=-Wl,-rpath,{search}");
 }

@@ -11,7 +11,7 @@ pub(crate) mod simd;
 mod batch;
 mod cost;
 mod cpu;
-mod cuda_graph;
+
 mod degree;
 mod dropout;
 mod engine;
@@ -38,7 +38,6 @@ pub use value::Value;
 pub use {
     batch::{Batch, Entry, Input, Listed, Padded},
     cost::{Cost, RowLength},
-    cuda_graph::CudaGraph,
     engine::Evaluated,
     floats::Floats,
     graph::Graph,

@@ -103,8 +103,7 @@ pub fn footprint(registry: &Registry, data: &Dataset, setup: Setup, engine: Engi
         ),
         Engine::Expressions(_) => (
             false,
-            // A recorded step keeps memory of its own.
-            batch + batch.max(EXPRESSION_EVALUATION_ROWS),
+            batch.max(EXPRESSION_EVALUATION_ROWS),
             splits.map(longest_row).into_iter().fold(0, usize::max),
         ),
     };

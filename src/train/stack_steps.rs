@@ -1,13 +1,11 @@
-//! Training steps as libtorch expressions. On a GPU, one step is recorded as a CUDA graph and then replayed.
+//! Training steps as libtorch expressions. Those of one size differ only in what they take from a queue.
 
 use std::ops::Range;
-
-use tch::Device;
 
 use super::batches::{Batches, Step};
 use super::queue::{Queue, StepInputs};
 use super::{Network, order};
-use crate::ops::{CudaGraph, Differentiator, Loss};
+use crate::ops::{Differentiator, Loss};
 use crate::optim::{PackedUpdater, Updater};
 
 /// Steps are laid out ahead until their inputs hold this many numbers.
@@ -16,7 +14,6 @@ pub const QUEUED_NUMBERS: usize = 1 << 23;
 const MOST_QUEUED_STEPS: usize = 128;
 
 pub struct StackSteps {
-    /// It comes first, so that it is dropped before the tensors that it names.
     queued: Option<Queued>,
     differentiator: Differentiator,
     updater: PackedUpdater,
@@ -28,7 +25,6 @@ pub struct StackSteps {
 }
 
 struct Queued {
-    recording: Option<CudaGraph>,
     queue: Queue,
     /// Those that are left.
     steps: Range<u64>,
@@ -49,7 +45,7 @@ impl StackSteps {
             StepInputs::new(network, batches.padded(network, step, count), steps, rates)
         };
         let size = network.settings[0].batch_size.0.min(self.epoch_rows);
-        // An epoch's last batch has a size of its own, and would need a recording of its own.
+        // An epoch's last batch has a size of its own.
         let Some(most) = self.steps_ahead.filter(|_| step.rows.len() == size) else {
             let inputs = lay_out(1);
             if step.rows.len() == size {
@@ -68,15 +64,7 @@ impl StackSteps {
                 Queued::refilled(spent, inputs, steps, rates)
             }
         };
-        let mut run_next = || self.run(network, &queued.queue.pop());
-        match network.store.device {
-            Device::Cuda(device) if !network.graph.has_raw() => {
-                // SAFETY: the step uses the tensors of the queue, of `self` and of the store, which stay in place.
-                let record = || unsafe { CudaGraph::capture(device, run_next) };
-                queued.recording.get_or_insert_with(record).replay();
-            }
-            _ => run_next(),
-        }
+        self.run(network, &queued.queue.pop());
         queued.steps.start += 1;
         self.queued = Some(queued);
     }
@@ -89,14 +77,12 @@ impl StackSteps {
 }
 
 impl Queued {
-    /// It keeps the memory of a spent queue, and with it the recording, if the inputs fit there.
+    /// It keeps the memory of a spent queue, if the inputs fit there.
     fn refilled(spent: Option<Self>, inputs: StepInputs, steps: Range<u64>, rates: &[f32]) -> Self {
         let kept = spent.and_then(|mut spent| spent.queue.refill(&inputs).then_some(spent));
         match kept {
             Some(kept) => Self { steps, rates: rates.to_vec(), ..kept },
-            None => {
-                Self { recording: None, queue: Queue::new(inputs, rates.len()), steps, rates: rates.to_vec() }
-            }
+            None => Self { queue: Queue::new(inputs, rates.len()), steps, rates: rates.to_vec() },
         }
     }
 }
