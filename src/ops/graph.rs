@@ -213,7 +213,7 @@ impl Graph {
     }
 
     /// Whether it holds an expression of the user's own, which may do anything.
-    pub fn has_raw(&self) -> bool {
+    fn has_raw(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node.op, Op::Primitive(Primitive::Raw(_))))
     }
 
