@@ -14,6 +14,7 @@ import resource
 import subprocess
 import tempfile
 import time
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,6 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
-import tomllib
 from numpy.typing import NDArray
 
 SPLITS = ["train", "valid", "test"]

@@ -88,7 +88,7 @@ impl Mask {
         let steps = S::as_simd_u32s(&STEPS).0[0];
         let threshold = simd.splat_i32s(self.threshold.ceil() as i32);
         values = values * self.scale;
-        for part in 0..N {
+        for (part, register) in values.parts.iter_mut().enumerate() {
             let index = (first + part * lane_count(simd)) as u32;
             let mut hash =
                 simd.add_u32s(steps, simd.splat_u32s(index.wrapping_mul(SPREAD).wrapping_add(self.keys[0])));
@@ -99,7 +99,7 @@ impl Mask {
             hash = simd
                 .wrapping_dyn_shr_u32s(simd.mul_u32s(hash, simd.splat_u32s(MIXERS[1])), simd.splat_u32s(8));
             let dropped = simd.greater_than_i32s(threshold, simd.transmute_i32s_u32s(hash));
-            values.parts[part] = simd.select_f32s(dropped, simd.splat_f32s(0.0), values.parts[part]);
+            *register = simd.select_f32s(dropped, simd.splat_f32s(0.0), *register);
         }
         values
     }

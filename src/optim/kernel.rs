@@ -196,7 +196,7 @@ impl Kernel {
         if width > 1 {
             return unpenalised.update_rows(arrays, width, rows, gradient);
         }
-        for (&row, gradient) in rows.iter().zip(gradient.chunks_exact_mut(1)) {
+        for (&row, gradient) in rows.iter().zip(gradient.as_chunks_mut::<1>().0) {
             unpenalised.update_row(pulp::Scalar, &mut arrays, row as usize, gradient);
         }
     }

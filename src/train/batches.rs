@@ -23,6 +23,7 @@ pub struct Batches<'a> {
     source: Source<'a>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a training has just one")]
 enum Source<'a> {
     Rows(Feed<'a>),
     /// In a ranking task the training rows are the positives.

@@ -12,10 +12,11 @@ impl Run<'_> {
         match *lookup {
             Lookup::FirstOrder { bias, weights: None } => self.parameter(bias).expand_as(&padded.labels),
             Lookup::FirstOrder { bias, weights: Some(weights) } => {
-                let mut terms = self.gather(weights).view(&padded.features.size()[..]);
-                if let Some(values) = &padded.linear {
-                    terms = terms * values;
-                }
+                let weights = self.gather(weights).view(&padded.features.size()[..]);
+                let terms = match &padded.linear {
+                    Some(values) => weights * values,
+                    None => weights,
+                };
                 self.parameter(bias) + terms.sum_dim_intlist(-1, true, Kind::Float)
             }
             Lookup::FieldVectors { table, fields } => {

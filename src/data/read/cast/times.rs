@@ -194,7 +194,7 @@ fn date(text: &str, day_first: bool) -> Option<NaiveDate> {
         () if first.len() == 4 => (first, second, third),
         // No country puts the month first in a date with dots, and 1.2.3 is a version.
         () if text.contains('.') && is_number(second) => {
-            (third, second, Some(first).filter(|_| third.len() == 4 || text.len() >= 8)?)
+            (third, second, (third.len() == 4 || text.len() >= 8).then_some(first)?)
         }
         () if day_first || !is_number(second) => (third, second, first),
         () => (third, first, second),
