@@ -203,9 +203,12 @@ fn real_data_a_shipped_file_reproduces_a_published_result_and_the_lookup_scores_
     let (sandbox, data) = (Sandbox::new(), data.to_str().unwrap());
     // BARS's LR and FM, which are its quickest entries.
     let quick = ["--set", "train.seeds=[1]", "--set", "tables.quick.series=['lr', 'fm']", "--only", "quick"];
-    let said =
-        sandbox.succeed(&[&["run", "bars_frappe", "--data-dir", data, "--check"][..], &quick].concat());
-    assert_mentions(&said.stdout, &["5 not checked"]);
+    sandbox.succeed(&[&["run", "bars_frappe", "--data-dir", data, "--check"][..], &quick].concat());
+    let trials = sandbox.trials("results/bars_frappe");
+    for (model, published) in [("lr", 0.9356), ("fm", 0.9671)] {
+        let auc = number(trials.iter().find(|row| row["model"] == model).unwrap(), "test_auc");
+        assert!((-0.002..0.005).contains(&(auc - published)), "{model}: {auc}");
+    }
 
     sandbox
         .write("x.toml", "[data]\nname = 'frappe'\ntask = 'regression'\n[models.pairs]\nkind = 'lookup'\n");
