@@ -27,13 +27,18 @@ pub struct Report {
 pub fn write(results: &Results) -> Result<Report> {
     require_scores(results)?;
     results.folder.write("trials.csv", &trials::table(results).to_csv()?)?;
-    let page = page(results)?;
+    let mut page = page(results)?;
     page.write(&results.folder)?;
-    Ok(Report {
-        terminal: page.to_terminal(&results.folder),
-        advice: advice::advice(results),
-        check_failed: page.has_failed(),
-    })
+    let check_failed = page.has_failed();
+    if let Some(name) = &results.run.only {
+        // The terminal leaves out what earlier runs completed, too.
+        let mut named = Outputs::stored(&results.run.experiment, &results.run.trials)?;
+        named.keep_finished(name, |_| false);
+        page.headlines.clear();
+        page.verdicts.clear();
+        add_verdicts(&mut page, results, &named);
+    }
+    Ok(Report { terminal: page.to_terminal(&results.folder), advice: advice::advice(results), check_failed })
 }
 
 /// Fails if a run has no test scores to report, or damaged ones.

@@ -42,6 +42,10 @@ fn only_trains_what_one_figure_needs() {
     for trial in sandbox.trials("out") {
         assert_eq!(trial["status"] == "ok", trial["embedding_size"] == "4", "{trial:?}");
     }
+    assert_mentions(&sandbox.succeed(&["run", "x.toml", "--out", "out"]).stdout, &["1 claim"]);
+    let again = sandbox.succeed(&["run", "x.toml", "--out", "out", "--only", "small"]);
+    assert!(!again.stdout.contains("claim"), "{again:?}");
+    assert_mentions(&sandbox.read("out/report.md"), &["1 claim"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::experiment::outputs::{Measure, Output, PanelSpec, Selection, Series};
+use crate::experiment::outputs::{Measure, Output, PanelKind, PanelSpec, Selection, Series};
 use crate::plot::{Axis, Dash, Datum, Look, Panel, Shape, Trace};
 use crate::report::reading::{self, Missing, Reading};
 use crate::sweep::{Results, Trial};
@@ -122,9 +122,14 @@ impl<'a> Plot<'a> {
                 self.baselines.iter().find(|(label, _)| *label == entry.label).map(|(_, look)| *look);
             let look =
                 series.map(|series| self.look(series).published()).or(baseline).unwrap_or(Look::NEUTRAL);
-            let restyled = |look: Look| if beside_validation { look.remarked() } else { look };
-            let (look, key) =
-                (restyled(look), if beside_validation { "published, training" } else { "published" });
+            let (key, sample) = match beside_validation {
+                true => ("published, training", Look::any_published().remarked()),
+                false => ("published", Look::any_published()),
+            };
+            // Among curves, the marker tells training from validation, and the colour tells the series.
+            let is_curve = self.spec.kind == PanelKind::Curves && series.is_some();
+            let look =
+                if is_curve || beside_validation { Look { marker: sample.marker, ..look } } else { look };
             let placed = entry
                 .values
                 .iter()
@@ -143,9 +148,7 @@ impl<'a> Plot<'a> {
             let is_named = series.is_some() || panel.x.categories.contains(&entry.label);
             panel.legend.push(match shape {
                 Shape::Level => (format!("{} (published)", entry.label), look),
-                _ if is_named => {
-                    (key.to_owned(), Look { dash: look.dash, ..restyled(Look::any_published()) })
-                }
+                _ if is_named => (key.to_owned(), Look { dash: look.dash, ..sample }),
                 _ => (format!("{} ({key})", entry.label), look),
             });
             let trace = Trace::new(&entry.label, &self.heading(measure), shape, look, points);
