@@ -16,7 +16,8 @@
 //!
 //! Modules that these pages do not show are the program's own, and may change in any release.
 
-// A module imports only from those before it: files, ops, data, models, train, plot, experiment, sweep, report, cli.
+// A module imports only from those before it: files, onnx, ops, data, models, train, plot, experiment, sweep, report,
+// workflow, cli.
 pub mod cli;
 #[doc(hidden)]
 pub mod data;
@@ -25,6 +26,8 @@ pub mod experiment;
 #[doc(hidden)]
 pub mod files;
 pub mod models;
+#[doc(hidden)]
+pub mod onnx;
 #[macro_use]
 pub mod ops;
 #[doc(hidden)]
@@ -40,6 +43,8 @@ pub mod sweep;
 mod text;
 #[doc(hidden)]
 pub mod train;
+#[doc(hidden)]
+pub mod workflow;
 
 /// The libtorch bindings that models are written over.
 pub use tch;

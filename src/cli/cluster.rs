@@ -7,32 +7,29 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
+use super::console::Console;
+use super::ending::{INCOMPLETE, INTERRUPTED, conclude};
 use super::messages::{note, show};
 use super::options::RunArguments;
-use super::steps::{conclude, describe_first_fold, save_run, train};
-use crate::data::{self, Prepared, Schema, Summary, Task};
-use crate::experiment::{Experiment, PlannedTrial, train_shares, with_prerequisites};
+use crate::data::{self, Schema, Summary, Task};
+use crate::experiment::{PlannedTrial, train_shares, with_prerequisites};
 use crate::files::Versioned;
 use crate::models::Registry;
 use crate::sweep::slurm::{self, Queueing, Submission};
 use crate::sweep::{Access, Ending, Folder, Ledger, Run, State, StoredDataset, Sweep, Workers};
 use crate::train::footprint;
+use crate::workflow::steps::{describe_first_fold, save_run, train};
+use crate::workflow::{Checked, Conclusion, Job};
 
-fn submission(
-    experiment: &Experiment,
-    arguments: &RunArguments,
-    ledger: &Ledger,
-    wanted: Vec<bool>,
-    seconds: &[f64],
-) -> Result<Submission> {
+fn submission(job: &Job, arguments: &RunArguments, ledger: &Ledger, seconds: &[f64]) -> Result<Submission> {
     Ok(Submission {
         results: std::path::absolute(ledger.folder.root())?,
         run: ledger.run.clone(),
-        request: experiment.request.clone(),
-        machine: arguments.options.machine(),
+        request: job.experiment.request.clone(),
+        machine: job.machine.clone(),
         check: arguments.check,
-        stages: slurm::packed(&slurm::stages(ledger, &wanted), seconds, usize::MAX),
-        wanted,
+        stages: slurm::packed(&slurm::stages(ledger, &job.wanted), seconds, usize::MAX),
+        wanted: job.wanted.clone(),
     })
 }
 
@@ -50,7 +47,7 @@ fn queueing(arguments: &RunArguments, array_limit: usize) -> Result<Queueing> {
 }
 
 /// Whether these trials are in the queue already. Fails if others for this folder are.
-pub fn is_queued(folder: &Folder, run: &Run, wanted: &[bool]) -> Result<bool> {
+fn is_queued(folder: &Folder, run: &Run, wanted: &[bool]) -> Result<bool> {
     let Some((earlier, jobs)) = slurm::queued(folder)? else { return Ok(false) };
     let jobs = jobs.iter().join(" ");
     ensure!(
@@ -65,12 +62,8 @@ pub fn is_queued(folder: &Folder, run: &Run, wanted: &[bool]) -> Result<bool> {
 
 /// Shows the scripts. The data is not read: it is taken to be that of the folder's last run, and each trial
 /// to be long enough for a task of its own.
-pub fn preview(
-    experiment: &Experiment,
-    arguments: &RunArguments,
-    folder: &Folder,
-    wanted: Vec<bool>,
-) -> Result<()> {
+pub fn preview(job: &Job, arguments: &RunArguments) -> Result<()> {
+    let Job { experiment, folder, machine, wanted, .. } = job;
     let unread = Schema {
         task: Task::Regression,
         feature_count: 0,
@@ -97,14 +90,14 @@ pub fn preview(
             ..train_shares(&experiment.trials).len() * experiment.request.data.fold_count() - 1)
             .map(unread_fold),
     );
-    let machine = arguments.options.machine();
+
     let run =
-        Run { other_datasets, ..describe_first_fold(experiment, &machine, (&schema, &data, &fingerprint)) };
+        Run { other_datasets, ..describe_first_fold(experiment, machine, (&schema, &data, &fingerprint)) };
     let ledger = Ledger::new(folder, &run, vec![true; wanted.len()]);
     let queueing = queueing(arguments, slurm::array_limit().unwrap_or(slurm::USUAL_ARRAY_LIMIT))?;
     let options = shlex::try_join(queueing.options.iter().map(String::as_str))?;
     let seconds = vec![f64::MAX; wanted.len()];
-    for script in submission(experiment, arguments, &ledger, wanted, &seconds)?.scripts(&queueing)? {
+    for script in submission(job, arguments, &ledger, &seconds)?.scripts(&queueing)? {
         let order = if script.stage == 0 { String::new() } else { format!(", after stage {}", script.stage) };
         show(&format!(
             "\n# stage {}{order}: sbatch {options} {}\n{}",
@@ -116,40 +109,35 @@ pub fn preview(
     Ok(())
 }
 
-pub fn submit(
-    registry: &Registry,
-    data: &[Prepared],
-    experiment: &Experiment,
-    arguments: &RunArguments,
-    ledger: &Ledger,
-    wanted: Vec<bool>,
-) -> Result<ExitCode> {
-    let missing = ledger
-        .states
-        .iter()
-        .zip(&wanted)
-        .filter(|(state, wanted)| **wanted && **state != State::Done)
-        .count();
-    let engine = arguments.options.machine().engine();
+pub fn submit(mut checked: Checked, arguments: &RunArguments) -> Result<()> {
+    let job @ Job { registry, folder, wanted, .. } = checked.job;
+    if is_queued(folder, &checked.run, wanted)? {
+        return Ok(());
+    }
+    let _lock = checked.store()?;
+    let ledger = checked.ledger();
+    let missing =
+        ledger.states.iter().zip(wanted).filter(|(state, wanted)| **wanted && **state != State::Done).count();
+    let engine = job.machine.engine();
     // A repeat's settings are not known yet.
     let estimate = |plan: &PlannedTrial| {
         if !plan.is_built() {
             return 0.0;
         }
-        let data = &data[plan.dataset].dataset;
+        let data = &checked.data[plan.dataset].dataset;
         let size = footprint(registry, data, plan.setup(), engine).ok().filter(|_| plan.best_of.is_empty());
         size.map_or(f64::from(u32::MAX), |size| size.seconds(data.train.len()))
     };
     let seconds = ledger.run.trials.iter().map(estimate).collect_vec();
-    let mut submission = submission(experiment, arguments, ledger, wanted, &seconds)?;
+    let mut submission = submission(job, arguments, &ledger, &seconds)?;
     let jobs = submission.submit(&seconds, &queueing(arguments, slurm::array_limit()?)?)?;
     show(&format!("Submitted {missing} trials and their report as jobs {}", jobs.iter().join(" ")));
     show(&format!(
         "Logs: {}\nReport, when the last job ends: {}",
         submission.folder()?.display(),
-        ledger.folder.root().join("report.html").display()
+        folder.root().join("report.html").display()
     ));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Trains a task's trials as far as they can go, or writes the report. A requeued job may do either twice.
@@ -166,16 +154,17 @@ pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<Exi
             &Sweep { registry, data: &data, machine: &machine, wanted, access },
             ledger,
             &mut Workers::default(),
+            &Console,
         )
     };
     let mut own = vec![false; run.trials.len()];
     let Some(task) = task else {
         let _lock = wait_for_lock(&folder, Access::Exclusive)?;
-        save_run(&folder, &run)?;
+        save_run(&folder, &run, &Console)?;
         // Nothing new is trained here; only best weights that an earlier plan removed are made again.
         let mut ledger = Ledger::new(&folder, &run, vec![true; own.len()]);
         let ending = train_own(&mut ledger, &own, Access::Exclusive)?;
-        return conclude(&folder, &wanted, ending, check);
+        return Ok(conclude(&Conclusion::draw(&folder, &wanted, ending)?, &folder, check));
     };
     let places = stages.iter().flatten().nth(task).context("there is no such task")?;
     places.iter().for_each(|&place| own[place] = true);
@@ -183,11 +172,11 @@ pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<Exi
     let mut ledger = Ledger::new(&folder, &run, with_prerequisites(&run.trials, own.clone()));
     let ending = train_own(&mut ledger, &own, Access::Shared)?;
     if ending == Ending::Interrupted {
-        return Ok(ExitCode::from(130));
+        return Ok(ExitCode::from(INTERRUPTED));
     }
     let held_up = places.iter().filter_map(|&place| missing_prerequisite(&ledger, place)).collect_vec();
     held_up.iter().for_each(|cause| note(cause));
-    Ok(if held_up.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(3) })
+    Ok(if held_up.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(INCOMPLETE) })
 }
 
 fn missing_prerequisite(ledger: &Ledger, place: usize) -> Option<String> {

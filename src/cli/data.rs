@@ -7,13 +7,14 @@ use clap::{Args, Subcommand};
 use itertools::Itertools;
 
 use super::messages::{note, show};
-use super::requests::{TableArguments, request_of, request_with};
 use super::split::{self, SplitArguments};
-use crate::data::{self, InspectedColumn, Inspection, Prepared, Request, Summary, known};
+use super::table::TableArguments;
+use crate::data::{self, InspectedColumn, Inspection, Prepared, Request, known};
 use crate::experiment::source::Source;
 use crate::report::table::{Cell, Column, Table};
-use crate::report::terminal;
-use crate::text::{counted, grouped, plain};
+use crate::report::{summary_table, terminal};
+use crate::text::{counted, plain};
+use crate::workflow::requests::{request_of, request_with};
 
 /// Names that make `inspect` take a column for the label.
 const LABEL_NAMES: [&str; 8] = ["label", "target", "click", "clicked", "clk", "is_click", "rating", "y"];
@@ -82,12 +83,9 @@ pub fn execute(arguments: &DataArguments) -> Result<()> {
             let path = Path::new(&table.data);
             let mut request =
                 if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                    Request {
-                        base: path.parent().unwrap_or(path).to_owned(),
-                        ..request_of(&Source::read(path, set)?)?
-                    }
+                    Request { ..request_of(&Source::read(path, set)?)? }
                 } else {
-                    request_with(table.to_table(|path| Ok(path.to_owned()))?, set)?
+                    request_with(table.to_table(), set)?
                 };
             request.data_dir = arguments.data_dir.clone();
             inspect(request)?;
@@ -155,11 +153,4 @@ fn inspection_table(inspection: &Inspection) -> Table {
     };
     let title = format!("Columns, from {}", counted(inspection.rows, "row"));
     Table::new("columns", &title, columns, inspection.columns.iter().map(row).collect())
-}
-
-/// Each column's kind, size and unseen rate.
-pub fn summary_table(summary: &Summary) -> Table {
-    let [train, valid, test] = summary.rows.map(|rows| grouped(rows as u64));
-    let title = format!("{}: {train} training, {valid} validation and {test} test rows", summary.name);
-    Table { title: plain(&title), ..crate::report::columns_table(summary) }
 }

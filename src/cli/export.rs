@@ -1,30 +1,64 @@
 //! `repro export`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::messages::note;
 use super::output::Output;
-use super::trained::{ModelArguments, Need};
-use crate::data::{Field, GLOBAL_SLOTS, VECTOR_KEYS};
+use super::trained::ModelArguments;
+use crate::data::{Field, GLOBAL_SLOTS, Input, VECTOR_KEYS};
+use crate::models::Registry;
+use crate::report::table::{Cell, Column, Table};
+use crate::report::terminal;
 use crate::spreadsheet::quoted;
+use crate::text::plain;
 use crate::train::TrainSettings;
+use crate::workflow::{Chosen, Need};
 
-/// Write a model's embeddings and linear weights by column and value, and its bias
+/// Write a model as one ONNX file; or its embeddings and linear weights, as CSV
 ///
-/// A model's `embeddings` key takes the same CSV, to start from.
+/// The CSV has a row for each column and value. A model's `embeddings` key takes it, to start from.
 #[derive(Args, Debug)]
-#[command(after_help = "Example:\n  repro export results/clicks --model fm --output vectors.csv")]
+#[command(after_help = "Examples:\n  repro export results/clicks --onnx clicks.onnx\n  \
+                        repro export results/clicks --model fm --output vectors.csv")]
 pub struct ExportArguments {
     #[command(flatten)]
     model: ModelArguments,
+    /// Write the model with its feature columns to this file, and list its inputs
+    #[arg(long, value_name = "FILE", conflicts_with = "path")]
+    onnx: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
 
-pub fn execute(arguments: &ExportArguments) -> Result<()> {
+pub fn execute(registry: &Registry, arguments: &ExportArguments) -> Result<()> {
     let results = arguments.model.results()?;
-    arguments.output.check(&[], &results)?;
-    let model = arguments.model.choose(&results, Need::Embeddings)?;
+    let output = Output { path: arguments.onnx.clone().or(arguments.output.path.clone()) };
+    output.check(&[], &results)?;
+    match arguments.onnx {
+        Some(_) => write_onnx(registry, &arguments.model.choose(&results, Need::Scores)?, &output),
+        None => write_vectors(&arguments.model.choose(&results, Need::Embeddings)?, &output),
+    }
+}
+
+fn write_onnx(registry: &Registry, model: &Chosen, output: &Output) -> Result<()> {
+    let (bytes, inputs) = model.to_onnx(registry)?;
+    output.write(|out| Ok(out.write_all(&bytes)?))?;
+    let describe = |input: &Input| {
+        let shape = if input.is_list { "[rows, n]" } else { "[rows]" };
+        let element = format!("{:?} {shape}", input.element).to_lowercase();
+        [input.wire.name(), &element, &input.meaning].map(|text| Cell::text(plain(text))).to_vec()
+    };
+    let columns = ["Input", "Type", "Holds"].map(Column::text).to_vec();
+    let title = "The graph's inputs; its output is `prediction`";
+    note(&terminal::table(&Table::new("inputs", title, columns, inputs.all().map(describe).collect())));
+    Ok(())
+}
+
+fn write_vectors(model: &Chosen, output: &Output) -> Result<()> {
+    let results = model.results;
     ensure!(
         !model.plan().is_ensemble(),
         "`{}` is an ensemble, whose members each have vectors of their own; name one with --model",
@@ -46,7 +80,7 @@ pub fn execute(arguments: &ExportArguments) -> Result<()> {
     let unit = settings.label_unit(&schema);
     let globals = GLOBAL_SLOTS.into_iter().zip([bias, (unit != 1.0).then_some(unit)]);
     let globals = globals.filter_map(|(slot, value)| Some((slot, value.filter(|_| linear.is_some())?)));
-    arguments.output.write_csv(|csv| {
+    output.write_csv(|csv| {
         let keys = VECTOR_KEYS[..3 + usize::from(linear.is_some())].iter().map(|&key| key.to_owned());
         csv.write_record(keys.chain((0..size).map(|axis| format!("e{axis}"))))?;
         encoder.slots().enumerate().filter(|(feature, _)| is_used(*feature)).try_for_each(

@@ -1,8 +1,11 @@
 //! Arguments, progress and messages.
 
+mod add;
 mod cluster;
 mod compare;
+mod console;
 mod data;
+mod ending;
 mod explain;
 mod export;
 mod init;
@@ -15,12 +18,12 @@ mod progress;
 mod recommend;
 mod refit;
 mod report;
-mod requests;
+
 mod rows;
 mod run;
 mod signals;
 mod split;
-mod steps;
+mod table;
 mod trained;
 
 use std::path::PathBuf;
@@ -30,7 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::models::Registry;
-use messages::{note, show};
+use messages::{fail, show};
 
 /// Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM, AFM and their successors.
 #[derive(Parser)]
@@ -45,6 +48,7 @@ enum Command {
     Run(options::RunArguments),
     Report(report::ReportArguments),
     Compare(compare::CompareArguments),
+    Add(add::AddArguments),
     Predict(predict::PredictArguments),
     Recommend(recommend::RecommendArguments),
     Refit(refit::RefitArguments),
@@ -74,7 +78,7 @@ enum Command {
 /// The whole program, with the model kinds of `registry`.
 pub fn main(registry: &Registry) -> ExitCode {
     execute(registry, Arguments::parse().command).unwrap_or_else(|error| {
-        note(&format!("error: {error:#}"));
+        fail(&format!("{error:#}"));
         ExitCode::FAILURE
     })
 }
@@ -83,13 +87,14 @@ fn execute(registry: &Registry, command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(arguments) => return run::execute(registry, &arguments),
         Command::Compare(arguments) => return compare::execute(registry, &arguments),
+        Command::Add(arguments) => return add::execute(registry, &arguments),
         Command::SlurmTask { submission, task } => return cluster::work(registry, &submission, task),
         Command::Report(arguments) => report::execute(&arguments)?,
         Command::Predict(arguments) => predict::execute(registry, &arguments)?,
         Command::Recommend(arguments) => recommend::execute(registry, &arguments)?,
         Command::Refit(arguments) => refit::execute(registry, &arguments)?,
         Command::Explain(arguments) => explain::execute(registry, &arguments)?,
-        Command::Export(arguments) => export::execute(&arguments)?,
+        Command::Export(arguments) => export::execute(registry, &arguments)?,
         Command::Data(arguments) => data::execute(&arguments)?,
         Command::Init(arguments) => init::execute(&arguments)?,
         Command::Models(arguments) => models::execute(registry, &arguments)?,

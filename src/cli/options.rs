@@ -1,11 +1,11 @@
 //! The arguments of the commands that train.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::sweep::{Devices, Folder, Machine};
+use crate::sweep::{Devices, Machine};
 
 /// Train an experiment file's trials, and write their report
 #[derive(Args, Debug)]
@@ -15,7 +15,7 @@ use crate::sweep::{Devices, Folder, Machine};
 pub struct RunArguments {
     /// The experiment file, or the name of a built-in one (see `repro init`)
     pub file: PathBuf,
-    /// Train only the trials that this table or figure needs
+    /// Train only the trials that this table, figure or claim needs
     #[arg(long, value_name = "NAME")]
     pub only: Option<String>,
     /// Fail if a result is worse than a published value, or a claim fails
@@ -37,7 +37,7 @@ pub struct RunOptions {
     /// Override a key of the experiment with a TOML value, as in train.epochs=5
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Check the experiment and list its trials, without reading data or training
+    /// Check the experiment and list its trials, without training
     #[arg(long)]
     pub dry_run: bool,
     /// How many trials or stacks to train at once [default: one on each core or GPU]
@@ -88,15 +88,5 @@ impl RunOptions {
             memory: self.memory.map(|gigabytes| (gigabytes * 1e9) as u64),
             checkpoint_seconds: self.checkpoint_every,
         }
-    }
-
-    /// The results folder of a run whose input is `file`.
-    pub fn folder(&self, file: &Path) -> Folder {
-        Folder::new(
-            &self
-                .out
-                .clone()
-                .unwrap_or_else(|| Path::new("results").join(file.file_stem().unwrap_or_default())),
-        )
     }
 }

@@ -23,7 +23,7 @@ const ROWS_SHOWN: usize = 15;
 
 #[derive(Args, Debug)]
 pub struct Output {
-    /// Where to write CSV; `predict` writes Parquet to a name that ends in .parquet [default: standard output]
+    /// Where to write CSV. Predictions and recommendations are Parquet if the name ends in .parquet [default: standard output]
     #[arg(long = "output", short = 'o', value_name = "FILE")]
     pub path: Option<PathBuf>,
 }
@@ -51,10 +51,10 @@ impl Output {
         } else {
             return Ok(());
         };
-        bail!("--output would replace {}, which is {objection}; choose another name", path.display())
+        bail!("the output would replace {}, which is {objection}; choose another name", path.display())
     }
 
-    fn is_parquet(&self) -> bool {
+    pub fn is_parquet(&self) -> bool {
         let extension = self.path.as_ref().and_then(|path| path.extension());
         extension.is_some_and(|own| ["parquet", "pq"].iter().any(|known| own.eq_ignore_ascii_case(known)))
     }
@@ -116,7 +116,7 @@ impl Output {
     }
 
     /// A file gets all of it or none.
-    fn write(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         match &self.path {
             None if stdout().is_terminal() => {
                 let mut text = Vec::new();

@@ -8,12 +8,13 @@ use polars::prelude::{NamedFrom, Series};
 use super::messages::note;
 use super::output::Output;
 use super::rows::{RowArguments, remark_on};
-use super::trained::{ModelArguments, Need};
+use super::trained::ModelArguments;
 use crate::data::{Request, Task};
 use crate::models::Registry;
 use crate::text::counted;
 use crate::train::blend::add_scores;
 use crate::train::metrics::{Targets, prediction, probability};
+use crate::workflow::Need;
 
 /// Score new rows with a trained model
 ///

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::messages::note;
+use super::messages::{are_json, note, tell_program};
 use crate::sweep::Event;
 use crate::text::plain;
 use crate::train::{Metric, Outcome, Status};
@@ -14,6 +14,8 @@ use crate::train::{Metric, Outcome, Status};
 const STEPS: f64 = 1000.0;
 /// How long a log may stay silent.
 const SILENCE: Duration = Duration::from_secs(15);
+/// How often a program hears of the progress, at most.
+const PROGRAM_INTERVAL: Duration = Duration::from_millis(200);
 
 struct Running {
     bar: ProgressBar,
@@ -44,7 +46,8 @@ fn bar() -> ProgressBar {
 
 impl Progress {
     pub fn new(monitor: Metric) -> Self {
-        let bars = MultiProgress::new();
+        let target = if are_json() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        let bars = MultiProgress::with_draw_target(target);
         let overall = bars.add(bar());
         Self {
             bars,
@@ -62,7 +65,7 @@ impl Progress {
         match event {
             Event::Settled { done, total, work_left } => {
                 if self.counts.is_none() && done > 0 {
-                    self.say(&format!("{done} of them are stored already"));
+                    self.say(&format!("{done} of {total} trials are stored already"));
                 }
                 (self.counts, self.work_left) =
                     (Some((done, total)), [self.work_left[0].max(work_left), work_left]);
@@ -87,7 +90,7 @@ impl Progress {
             }
             Event::Ended { seat, trial, outcome } => {
                 self.running.remove(&seat).inspect(|running| self.bars.remove(&running.bar));
-                if self.bars.is_hidden() || !matches!(outcome.status, Status::Ok | Status::Pruned) {
+                if self.is_logged() || !matches!(outcome.status, Status::Ok | Status::Pruned) {
                     self.say(&format!("{}: {}", trial.label(), self.describe(outcome)));
                 }
             }
@@ -127,7 +130,11 @@ impl Progress {
         if let Ok(left) = Duration::try_from_secs_f64(pace * left) {
             line += &format!(", about {} left", HumanDuration(left));
         }
-        if self.bars.is_hidden() && self.spoke.elapsed() > SILENCE {
+        if are_json() && self.spoke.elapsed() > PROGRAM_INTERVAL {
+            self.spoke = Instant::now();
+            tell_program("progress", &line);
+        }
+        if self.is_logged() && self.spoke.elapsed() > SILENCE {
             self.say(
                 &self
                     .running
@@ -137,6 +144,11 @@ impl Progress {
         }
         self.overall.set_position(((1.0 - left / all) * STEPS) as u64);
         self.overall.set_message(line);
+    }
+
+    /// Whether plain lines take the place of the bars.
+    fn is_logged(&self) -> bool {
+        self.bars.is_hidden() && !are_json()
     }
 
     fn say(&mut self, line: &str) {

@@ -4,15 +4,17 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use polars::prelude::{NamedFrom, Series};
 
 use super::messages::note;
 use super::output::Output;
 use super::rows::RowArguments;
-use super::trained::{ModelArguments, Need};
+use super::trained::ModelArguments;
 use crate::data::{LogNames, Request, Users};
 use crate::models::Registry;
 use crate::spreadsheet::quoted;
 use crate::text::{counted, plain};
+use crate::workflow::Need;
 
 /// List the best items for each user, among those that they have not had
 ///
@@ -75,14 +77,26 @@ fn recommend(
             users.names.get(first)
         )));
     }
-    let items: Vec<String> = items.iter().map(quoted).collect();
+    let header = [&log.facts.user_column, &log.facts.item_column, "rank", "prediction"];
+    let lists = users.names.iter().zip(recommender.lists(&users, arguments.top.get()));
+    let items = &items;
+    let rows = lists.flat_map(|(user, list)| {
+        (1i32..).zip(list).map(move |(rank, own)| (user, items.get(own.item), rank, own.prediction))
+    });
+    if arguments.output.is_parquet() {
+        let (users, items, ranks, predictions): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+        let [user, item, rank, prediction] = header.map(Into::into);
+        return arguments.output.write_columns(vec![
+            Series::new(user, users),
+            Series::new(item, items),
+            Series::new(rank, ranks),
+            Series::new(prediction, predictions),
+        ]);
+    }
     arguments.output.write_csv(|csv| {
-        csv.write_record([&log.facts.user_column, &log.facts.item_column, "rank", "prediction"].map(quoted))?;
-        for (user, list) in users.names.iter().map(quoted).zip(recommender.lists(&users, arguments.top.get()))
-        {
-            for (rank, own) in (1u32..).zip(list) {
-                csv.serialize((&user, &items[own.item as usize], rank, own.prediction))?;
-            }
+        csv.write_record(header.map(quoted))?;
+        for (user, item, rank, prediction) in rows {
+            csv.serialize((quoted(user), quoted(item), rank, prediction))?;
         }
         Ok(())
     })

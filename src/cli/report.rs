@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 
-use super::messages::{note, show};
+use super::ending::present;
 use crate::experiment::outputs::Measure;
 use crate::experiment::source::Source;
 use crate::experiment::{replace_declarations, shipped};
 use crate::files::Versioned;
-use crate::report::{self, Report, side_by_side};
+use crate::report::{self, side_by_side};
 use crate::sweep::{Access, Folder, Results, Run};
 
 /// Redraw a report without training, also during a run; or set several runs side by side
@@ -93,10 +93,4 @@ fn declare(run: &mut Run, source: &Source) -> Result<()> {
     replace_declarations(&mut run.experiment, source, &run.trials)?;
     run.title = title.unwrap_or(run.title.clone());
     Ok(())
-}
-
-pub(super) fn present(report: &Report, folder: &Folder) {
-    show(&report.terminal);
-    report.advice.iter().for_each(|advice| note(&format!("advice: {}", crate::text::plain(advice))));
-    show(&format!("\nReport: {}", folder.root().join("report.html").display()));
 }

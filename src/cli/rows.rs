@@ -9,9 +9,10 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::messages::note;
-use super::requests::request_with;
+
 use crate::data::{self, ColumnSummary, Encoded, Request};
 use crate::text::plain;
+use crate::workflow::requests::request_with;
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 

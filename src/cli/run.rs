@@ -1,4 +1,4 @@
-//! `repro run`: check everything, train what is missing, and report.
+//! `repro run`.
 
 use std::process::ExitCode;
 
@@ -6,88 +6,41 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::cluster;
+use super::console::Console;
+use super::ending::conclude;
 use super::messages::{note, show};
 use super::options::RunArguments;
-use super::steps::{conclude, describe_run, save_run, save_vectors, take_folder, train};
-use crate::experiment::{Experiment, PlannedTrial, shipped, show_value, train_shares, with_prerequisites};
+use crate::experiment::{Experiment, PlannedTrial, shipped, show_value};
 use crate::models::Registry;
-use crate::sweep::{Access, Attachments, Devices, Ledger, Run, Sweep, Workers};
-use crate::train::TrainSettings;
-use crate::{data, report};
+use crate::report::terminal;
+use crate::sweep::Folder;
+use crate::workflow::Job;
 
 pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode> {
-    let (options, machine) = (&arguments.options, arguments.options.machine());
-    let experiment =
-        Experiment::new(shipped::open(&arguments.file, &options.set)?, registry, options.data_dir.clone())?;
-    let wanted = match &arguments.only {
-        Some(name) => {
-            with_prerequisites(&experiment.trials, experiment.outputs.needed(name, &experiment.trials)?)
-        }
-        None => vec![true; experiment.trials.len()],
-    };
-    let chosen = experiment
-        .trials
-        .iter()
-        .zip(&wanted)
-        .filter(|(_, wanted)| **wanted)
-        .map(|(trial, _)| trial)
-        .collect_vec();
-    let headline = format!(
-        "{}: {} {}",
-        experiment.title,
-        chosen.len(),
-        if chosen.len() == 1 { "trial" } else { "trials" }
-    );
-    let folder = options.folder(&arguments.file);
+    let options = &arguments.options;
+    let source = shipped::open(&arguments.file, &options.set)?;
+    let experiment = Experiment::new(source, registry, options.data_dir.clone())?;
+    let folder = Folder::of_input(&arguments.file, options.out.as_deref());
+    let mut job = Job::new(registry, &Console, experiment, folder, options.machine());
+    if let Some(output) = &arguments.only {
+        job.keep_to(output)?;
+    }
+    let trials = job.wanted_trials().collect_vec();
+    let noun = if trials.len() == 1 { "trial" } else { "trials" };
+    let headline = format!("{}: {} {noun}", job.experiment.title, trials.len());
     if options.dry_run {
-        show(&report::terminal::wrapped(&format!("{headline}\n{}", describe_plan(&chosen))));
+        show(&terminal::wrapped(&format!("{headline}\n{}", describe_plan(&trials))));
         if options.slurm {
-            cluster::preview(&experiment, arguments, &folder, wanted)?;
+            cluster::preview(&job, arguments)?;
         }
         return Ok(ExitCode::SUCCESS);
     }
     cluster::sbatch_options(arguments)?;
     note(&headline);
-
-    // A cluster's nodes are not this machine, so their GPUs and memory cannot be checked here.
-    let memory =
-        if options.slurm { machine.memory.unwrap_or(u64::MAX) } else { machine.memory_of_a_trial()? };
-    if !options.slurm && matches!(machine.devices, Devices::Cpu) {
-        for trial in
-            chosen.iter().filter(|trial| trial.is_built()).unique_by(|trial| trial.settings.get("precision"))
-        {
-            TrainSettings::resolve(&trial.settings)?.require_instructions()?;
-        }
-    }
-    let data = data::prepare_all(&experiment.request, &train_shares(&experiment.trials), &note)?;
-    experiment.check(registry, &data, &wanted, machine.engine(), memory)?;
-    if experiment.request.data.name.is_none() {
-        note(&report::terminal::table(&super::data::summary_table(&data[0].dataset.summary)));
-    }
-    experiment.vectors(registry, &data[0], &note)?;
-    let attachments = Attachments::read(&experiment)?;
-    let mut run = Run { only: arguments.only.clone(), ..describe_run(&experiment, &machine, &data) };
-    let predictions =
-        experiment.trials.iter().filter_map(|trial| Some(experiment.request.base.join(trial.predictions()?)));
-    take_folder(&folder, &data[0].sources.iter().cloned().chain(predictions).collect_vec())?;
-    if options.slurm && cluster::is_queued(&folder, &run, &wanted)? {
-        return Ok(ExitCode::SUCCESS);
-    }
-    let _lock = folder.lock(Access::Exclusive)?;
-    folder.keep_data(&data, &mut run)?;
-    attachments.keep(&folder, &mut run, &data)?;
-    run.inputs = folder.paths_to(&[data[0].sources.clone(), experiment.files()].concat());
-    save_vectors(registry, &experiment, &data, &folder)?;
-    save_run(&folder, &run)?;
-    let mut ledger = Ledger::new(&folder, &run, vec![true; wanted.len()]);
-    ledger.retry_crashed();
     if options.slurm {
-        return cluster::submit(registry, &data, &experiment, arguments, &ledger, wanted);
+        return cluster::submit(job.check_for_cluster()?, arguments).map(|()| ExitCode::SUCCESS);
     }
-    let sweep =
-        Sweep { registry, data: &data, machine: &machine, wanted: &wanted, access: Access::Exclusive };
-    let ending = train(&sweep, &mut ledger, &mut Workers::default())?;
-    conclude(&folder, &wanted, ending, arguments.check)
+    Ok(conclude(&job.check()?.run()?, &job.folder, arguments.check))
 }
 
 /// A line for each model, and one for each key that it sweeps.

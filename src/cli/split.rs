@@ -1,17 +1,17 @@
 //! `repro data split`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 
 use super::messages::{note, show};
-use super::requests::{request_of, stored_request};
 use crate::data::{self, Columns, Holdout, Request, SPLIT_NAMES};
 use crate::experiment::shipped;
 use crate::files;
 use crate::sweep::{Folder, Results};
+use crate::workflow::requests::{request_of, stored_request};
 
 /// Write the rows of each split, to train your own model on
 ///
@@ -34,8 +34,8 @@ impl SplitArguments {
     fn request(&self, data_dir: Option<PathBuf>) -> Result<Request> {
         if !self.experiment.is_dir() {
             let source = shipped::open(&self.experiment, &self.set)?;
-            let base = source.path.parent().unwrap_or(Path::new("")).to_owned();
-            return Ok(Request { base, data_dir, ..request_of(&source)? });
+
+            return Ok(Request { data_dir, ..request_of(&source)? });
         }
         ensure!(
             self.set.is_empty(),

@@ -1,7 +1,7 @@
 //! Files → fitted feature columns → encoded arrays.
 //!
 //! Data flows through `spec`, `fetch`, `read`, `split`, `statistics`, `columns` and `encoded`, and `prepare` runs
-//! those steps. Each imports only from those before it, and from `disk` and `draws`.
+//! those steps. `onnx` writes the fitted columns as a graph. Each imports only from those before it, and from `disk` and `draws`.
 
 mod columns;
 mod disk;
@@ -9,6 +9,7 @@ mod draws;
 mod encoded;
 mod fetch;
 mod mistakes;
+mod onnx;
 mod prepare;
 mod read;
 mod spec;
@@ -26,6 +27,7 @@ pub use encoded::means::{Effect, feature_effects};
 pub use encoded::merged::RowPair;
 pub use encoded::store::SPLIT_NAMES;
 pub use fetch::known;
+pub use onnx::{Input, Inputs, Owner, WiredField};
 pub use prepare::cached::{Prepared, prepare, prepare_all};
 pub use prepare::inspection::{InspectedColumn, Inspection};
 pub use prepare::kept::as_text;

@@ -41,7 +41,7 @@ impl Source {
             anyhow!("{}:{line}: {error}", path.display())
         })?;
         let root = to_map(toml::from_str(&text).with_context(|| path.display().to_string())?);
-        let mut source = Self {
+        let source = Self {
             path: path.to_owned(),
             text,
             root,
@@ -49,10 +49,14 @@ impl Source {
             overrides: Vec::new(),
             mistakes: RefCell::default(),
         };
+        source.with_overrides(overrides)
+    }
+
+    pub fn with_overrides(mut self, overrides: &[String]) -> Result<Self> {
         for assignment in overrides {
-            source.set(assignment).with_context(|| format!("--set {assignment}"))?;
+            self.set(assignment).with_context(|| format!("--set {assignment}"))?;
         }
-        Ok(source)
+        Ok(self)
     }
 
     /// The values of a stored run's experiment.

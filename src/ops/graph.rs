@@ -98,6 +98,11 @@ pub enum Primitive {
     Raw(Raw),
 }
 
+/// The indices that [`Primitive::UpperTriangle`] picks from a flattened square matrix.
+pub fn upper_triangle(side: usize, diagonal: usize) -> Vec<usize> {
+    (0..side).flat_map(|row| row * side + row + diagonal..(row + 1) * side).collect()
+}
+
 /// A user's own libtorch expression.
 #[derive(Clone)]
 pub struct Raw(pub Arc<Expression>);

@@ -1,7 +1,8 @@
 //! The layers' arithmetic.
 //!
 //! A model computes with [`Value`]s, which carry the shape of one row's part. Doing so records a graph of
-//! primitives, once. Each primitive has a libtorch form (`torch/`), which runs on every device and for any stack.
+//! primitives, once. Each primitive has a libtorch form (`torch/`), which runs on every device and for any stack,
+//! and an ONNX form (`onnx/`).
 //! The ops of [`Pass`] are written over the primitives. For one trial on a CPU, the hot ones run a fused kernel
 //! instead (`cpu/`), which is tested against its primitives.
 
@@ -11,7 +12,6 @@ pub(crate) mod simd;
 mod batch;
 mod cost;
 mod cpu;
-
 mod degree;
 mod dropout;
 mod engine;
@@ -20,6 +20,7 @@ mod graph;
 mod interactions;
 mod loss;
 mod matrix;
+mod onnx;
 mod pass;
 mod store;
 #[doc(hidden)]
@@ -43,6 +44,7 @@ pub use {
     graph::Graph,
     loss::{Loss, Reduction},
     matrix::{Matrix, multiply},
+    onnx::{Entries, WiredRows},
     store::{Blueprint, Declaration, Gradients, Rates, Store, stream},
     torch::{Derivative, Differentiator, Masks},
 };

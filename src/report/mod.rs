@@ -30,5 +30,5 @@ mod tested;
 mod tests;
 mod trials;
 
-pub use provenance::columns_table;
+pub use provenance::summary_table;
 pub use single::{Report, write};

@@ -137,3 +137,10 @@ pub fn environment(run: &Run) -> String {
         machine.system
     )
 }
+
+/// The columns, under a title that counts the rows.
+pub fn summary_table(summary: &Summary) -> Table {
+    let [train, valid, test] = summary.rows.map(|rows| text::grouped(rows as u64));
+    let title = format!("{}: {train} training, {valid} validation and {test} test rows", summary.name);
+    Table { title: text::plain(&title), ..columns_table(summary) }
+}

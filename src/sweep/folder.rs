@@ -26,6 +26,12 @@ impl Folder {
         Self { root: root.to_owned() }
     }
 
+    /// `out`, or else the usual folder of a run whose input is `file`.
+    pub fn of_input(file: &Path, out: Option<&Path>) -> Self {
+        let usual = Path::new("results").join(file.file_stem().unwrap_or_default());
+        Self::new(out.unwrap_or(&usual))
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

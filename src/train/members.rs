@@ -1,11 +1,13 @@
 //! Trained models whose weighted scores add up to one model's.
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::Predictor;
 use super::blend::add_scores;
 use super::ranking::Recommender;
-use crate::data::{Log, Rows};
+use crate::data::{Log, Rows, WiredField};
+use crate::onnx::Wire;
 
 /// Trained models on the same feature columns.
 #[derive(Default)]
@@ -41,6 +43,15 @@ impl Blend {
             self.members.iter().map(|member| (member.predictor.scorer(log), member.weight)).collect(),
             log,
         )
+    }
+
+    /// Each member's share of [`Self::scores`], in an ONNX graph.
+    pub fn to_onnx(&self, wired: &[WiredField]) -> Result<Vec<Wire>> {
+        let share = |Member { predictor, weight, clip }: &Member| {
+            let scores = predictor.to_onnx(wired)?;
+            Ok(clip.map_or(scores.clone(), |(low, high)| scores.clamp(low, high)) * *weight as f32)
+        };
+        self.members.iter().map(share).collect()
     }
 
     pub fn scores(&self, rows: &Rows) -> Vec<f32> {

@@ -23,6 +23,7 @@ mod training;
 mod validation;
 mod view;
 mod weights;
+mod wiring;
 
 pub use explanation::{Explainer, Interaction};
 pub use feed::{Engine, Feed};

@@ -7,9 +7,11 @@ use rayon::prelude::*;
 use super::feed::Reader;
 use super::network::KERNEL_EVALUATION_ROWS;
 use super::ranking::Scorer;
+use super::wiring::wired_rows;
 use super::{Engine, Feed, Network, PairAttention, Setup, Weights};
-use crate::data::{Log, Rows, Schema, spread};
+use crate::data::{Log, Rows, Schema, WiredField, spread};
 use crate::models::Registry;
+use crate::onnx::Wire;
 use crate::ops::system;
 
 /// Mean attention is taken over this many rows at most.
@@ -39,6 +41,13 @@ impl Predictor {
                 .swap_remove(0)
         };
         (0..rows.len()).into_par_iter().step_by(SHARE).flat_map_iter(score).collect()
+    }
+
+    /// [`Self::scores`] in an ONNX graph: `[rows]`.
+    pub fn to_onnx(&self, wired: &[WiredField]) -> Result<Wire> {
+        let rows = wired_rows(self.schema(), wired);
+        let scores = self.network.graph.to_onnx(&self.network.store, &rows)?;
+        Ok(scores.with_row_shape(&[]) * self.label_unit())
     }
 
     pub fn scorer<'a>(&'a self, log: &'a Log) -> Scorer<'a> {

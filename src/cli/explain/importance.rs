@@ -5,7 +5,6 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::cli::output::Output;
-use crate::cli::trained::Chosen;
 use crate::data::{DataSpec, Task};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
@@ -13,6 +12,7 @@ use crate::text::{counted, places};
 use crate::train::Metric;
 use crate::train::blend::add_scores;
 use crate::train::metrics::{Targets, prediction};
+use crate::workflow::Chosen;
 
 /// The most rows that are looked at, times the columns that are shuffled.
 const MOST_CELLS: usize = 1_000_000;

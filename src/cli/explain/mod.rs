@@ -8,8 +8,9 @@ use clap::Args;
 
 use super::output::Output;
 use super::rows::RowArguments;
-use super::trained::{ModelArguments, Need};
+use super::trained::ModelArguments;
 use crate::models::Registry;
+use crate::workflow::Need;
 
 /// Show what each column, or each pair of columns, adds to a model's scores
 ///

@@ -8,13 +8,13 @@ use itertools::Itertools;
 
 use crate::cli::output::Output;
 use crate::cli::rows::remark_on;
-use crate::cli::trained::Chosen;
 use crate::data::{DataSpec, Encoder, Schema, spread};
 use crate::models::Registry;
 use crate::report::table::{Cell, Column, Table};
 use crate::spreadsheet::quoted;
 use crate::text::counted;
 use crate::train::{Explainer, Interaction};
+use crate::workflow::Chosen;
 
 /// A row's work grows with the cube of its entries.
 const MOST_ENTRIES: usize = 300;

@@ -44,6 +44,20 @@ pub struct Conventions {
     pub parquet_in_utc: bool,
 }
 
+impl Conventions {
+    pub fn rounded(self, number: f64) -> f64 {
+        if self.single_precision { f64::from(number as f32) } else { number }
+    }
+
+    pub fn rounded_edges(self, edges: &[f64]) -> Vec<f64> {
+        edges.iter().map(|&edge| self.rounded(edge)).collect()
+    }
+
+    pub fn rounded_scaling(self, scaling: &Scaling) -> Scaling {
+        Scaling { bounds: (self.rounded(scaling.bounds.0), self.rounded(scaling.bounds.1)), ..*scaling }
+    }
+}
+
 /// The columns that are not features.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Roles {

@@ -13,7 +13,7 @@ use crate::data::spec::Format;
 /// How an entry's field is known.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum FieldRule {
+pub enum FieldRule {
     /// It is the entry's position in its row.
     Position,
     /// Each field has a first and a last index.
@@ -27,10 +27,10 @@ enum FieldRule {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseColumns {
     pub format: Format,
-    rule: FieldRule,
+    pub rule: FieldRule,
     /// Each field's name and training indices, ascending; one list in all when there are no fields.
     /// A field's first feature stands for unseen indices, and the others for these.
-    lists: Vec<(String, Vec<u64>)>,
+    pub lists: Vec<(String, Vec<u64>)>,
 }
 
 impl FieldRule {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use polars::prelude::DataType;
 
 use crate::data::columns::fitted::{FittedField, TableColumns, Transform};
-use crate::data::columns::scales::Scaling;
+
 use crate::data::columns::vocabulary::Vocabulary;
 use crate::data::read::cast::lists::Lists;
 use crate::data::read::cast::text::NULL_WORDS;
@@ -39,8 +39,7 @@ impl Lookup {
     ) -> Result<Self> {
         ensure!(column.is_usable, "`{}` holds neither values nor lists of categories", excerpt(&column.name));
         let conventions = columns.conventions;
-        let rounded =
-            |number: f64| if conventions.single_precision { f64::from(number as f32) } else { number };
+        let rounded = |number: f64| conventions.rounded(number);
         let numbers = || column.numbers(notation.marks[&column.name], columns.is_second_form(field));
         let of_times = |style: &Style, slot: &dyn Fn(Moment) -> u32| {
             let (_, moments) = column.moments(notation.date_format, Some(style))?;
@@ -63,14 +62,13 @@ impl Lookup {
                 Ok(Self::Several { lists, slots, pooling: *pooling })
             }
             Transform::Scaled(scaling) => {
-                let scaling =
-                    Scaling { bounds: (rounded(scaling.bounds.0), rounded(scaling.bounds.1)), ..*scaling };
+                let scaling = conventions.rounded_scaling(scaling);
                 Ok(Self::Scaled(
                     numbers()?.into_iter().map(|number| scaling.apply(rounded(number)) as f32).collect(),
                 ))
             }
             Transform::Buckets(edges) => {
-                let edges: Vec<f64> = edges.iter().copied().map(rounded).collect();
+                let edges = conventions.rounded_edges(edges);
                 Ok(Self::One(numbers()?.into_iter().map(|number| bucket(&edges, rounded(number))).collect()))
             }
             Transform::Hour(style) => of_times(style, &|moment| 1 + moment.hour()),

@@ -28,7 +28,7 @@ pub struct SideTable {
     pub file: String,
     /// The column that holds its key: the main table's, or an earlier side table's.
     pub on: String,
-    keys: Strings,
+    pub keys: Strings,
     pub columns: Vec<SideColumn>,
     #[serde(default)]
     has_semicolons: bool,

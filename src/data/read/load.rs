@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use polars::prelude::{NamedFrom, Series};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -87,6 +88,27 @@ pub fn load(
 pub type Marks = HashMap<String, Decimal>;
 
 impl LoadedTable {
+    /// One column, with a row for each text.
+    pub fn of_texts(name: &str, texts: &[String]) -> Result<Self> {
+        let shown = format!("`{name}`");
+        let column = CodedColumn {
+            name: name.to_owned(),
+            values: vec![Series::new(name.into(), texts)],
+            codes: Arc::new((0..texts.len() as u32).collect_vec().into()),
+            has_semicolons: false,
+            is_usable: true,
+            origin: Origin::Values(Box::new(move |_| shown.clone())),
+        };
+        Ok(Self {
+            columns: [(name.to_owned(), column)].into(),
+            origins: Arc::default(),
+            counts: [texts.len(), 0, 0],
+            notes: Vec::new(),
+            common_mark: OnceLock::new(),
+            _folder: cache::scratch()?,
+        })
+    }
+
     pub fn rows(&self) -> usize {
         self.counts.iter().sum()
     }

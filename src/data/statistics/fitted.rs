@@ -30,7 +30,7 @@ pub struct Statistic {
     /// Its columns' names, as in `user+item`.
     pub name: String,
     /// Their indices among the key columns.
-    columns: Vec<usize>,
+    pub columns: Vec<usize>,
     /// What [`Prior::shift`] is divided by.
     scale: f32,
     keys: Vec<u64>,
@@ -81,6 +81,12 @@ impl Statistics {
             statistic.values(self.prior, wanted.iter().map(|key| totals[key]))
         };
         self.each.par_iter().with_max_len(1).map(look_up_one).collect()
+    }
+
+    /// The keys that training had, and the values of each, followed by those of any other key.
+    pub fn tabulate<'a>(&self, statistic: &'a Statistic) -> (&'a [u64], Values) {
+        let totals = statistic.totals.iter().copied().chain([Total::default()]);
+        (&statistic.keys, statistic.values(self.prior, totals))
     }
 
     pub fn columns_of(&self, statistic: &Statistic) -> Vec<String> {

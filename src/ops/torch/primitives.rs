@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
-use crate::ops::graph::{Activation, Graph, Node, Op, Primitive};
+use crate::ops::graph::{Activation, Graph, Node, Op, Primitive, upper_triangle};
 use crate::ops::matrix::Precision;
 
 /// The axes of trials and rows.
@@ -38,8 +38,7 @@ pub fn picked(node: &Node, graph: &Graph) -> Option<Tensor> {
     let places = match &node.op {
         Op::Primitive(Primitive::Select { indices, .. }) => indices.clone(),
         Op::Primitive(Primitive::UpperTriangle { diagonal }) => {
-            let side = graph.nodes[node.inputs[0]].width();
-            (0..side).flat_map(|row| row * side + row + diagonal..(row + 1) * side).collect()
+            upper_triangle(graph.nodes[node.inputs[0]].width(), *diagonal)
         }
         _ => return None,
     };

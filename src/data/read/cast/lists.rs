@@ -14,6 +14,11 @@ use crate::data::read::dictionary::Strings;
 /// In place of a separator: the cells are lists in brackets, as Python, JSON, NumPy and PostgreSQL write them.
 pub const BRACKETS: &str = "[]";
 
+/// What parts the items of a cell that has no brackets.
+pub fn written_separator(separator: &str) -> &str {
+    if separator == BRACKETS { "|" } else { separator }
+}
+
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,][^,]*"#).expect("a valid pattern")
 });
@@ -41,8 +46,7 @@ impl Lists {
         let lists = match &cells {
             None => values.cast(&DataType::List(Box::new(DataType::String)))?.list()?.clone(),
             Some(cells) => {
-                let separator = if separator == BRACKETS { "|" } else { separator };
-                cells.split(&StringChunked::from_slice("".into(), &[separator]))?
+                cells.split(&StringChunked::from_slice("".into(), &[written_separator(separator)]))?
             }
         };
         let lists = lists.rechunk();

@@ -14,7 +14,10 @@ use super::numbers::is_missing;
 use super::text::without_zero_fraction;
 use crate::data::read::origins::excerpt;
 
-const DAY: i64 = 86_400;
+pub const HOUR: i64 = 3600;
+pub const DAY: i64 = 24 * HOUR;
+/// 1 January 1970 was a Thursday.
+pub const EPOCH_WEEKDAY: i64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
@@ -41,12 +44,12 @@ impl Moment {
     }
 
     pub fn hour(self) -> u32 {
-        ((self.clock.floor() as i64).rem_euclid(DAY) / 3600) as u32
+        ((self.clock.floor() as i64).rem_euclid(DAY) / HOUR) as u32
     }
 
     /// Monday is 0.
     pub fn weekday(self) -> u32 {
-        ((self.clock.floor() as i64).div_euclid(DAY) + 3).rem_euclid(7) as u32
+        ((self.clock.floor() as i64).div_euclid(DAY) + EPOCH_WEEKDAY).rem_euclid(7) as u32
     }
 }
 

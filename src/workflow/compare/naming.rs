@@ -6,12 +6,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::cli::messages::note;
-use crate::cli::options::RunOptions;
 use crate::sweep::Folder;
 
 /// `clicks` for `logs/clicks.csv.gz`, unless that folder has results for another file or label. `table` is `[data]`.
-pub fn choose(data: &str, table: &Value, options: &RunOptions) -> Result<(String, Folder)> {
+pub fn choose(
+    data: &str,
+    table: &Value,
+    out: Option<&Path>,
+    note: &dyn Fn(&str),
+) -> Result<(String, Folder)> {
     let file_name = Path::new(data).file_name().unwrap_or_default().to_string_lossy();
     let parts = file_name.split('.').filter(|part| !part.is_empty()).collect_vec();
     let short = safe(parts.first().unwrap_or(&""));
@@ -24,9 +27,9 @@ pub fn choose(data: &str, table: &Value, options: &RunOptions) -> Result<(String
         [short.clone(), long.clone()].into_iter().chain(labelled).chain((2..).map(|n| format!("{long}-{n}")));
     loop {
         let name = names.next().unwrap_or_default();
-        let folder = options.folder(Path::new(&name));
+        let folder = Folder::of_input(Path::new(&name), out);
         let stored = folder.stored_run()?.and_then(|run| run.experiment.get("data").map(subject));
-        if options.out.is_some() || stored.is_none_or(|stored| stored == subject(table)) {
+        if out.is_some() || stored.is_none_or(|stored| stored == subject(table)) {
             if name != short {
                 note(&format!(
                     "results/{short} is for other data or another label, so this goes to results/{name}"

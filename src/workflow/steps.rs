@@ -1,21 +1,15 @@
 //! The steps that `run`, `compare`, `refit` and a cluster's jobs have in common.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
-use itertools::Itertools;
 
-use super::messages::note;
-use super::progress::Progress;
-use super::report::present;
-use super::signals;
+use super::observer::Observer;
 use crate::data::{Dataset, Prepared, Schema, Summary};
 use crate::experiment::Experiment;
 use crate::models::Registry;
-use crate::report;
-use crate::sweep::{Ending, Folder, Ledger, Machine, RUN_FILES, Results, Run, StoredDataset, Sweep, Workers};
-use crate::train::Status;
+
+use crate::sweep::{Ending, Folder, Ledger, Machine, RUN_FILES, Run, StoredDataset, Sweep, Workers};
 
 /// Fails if a run would harm a file in the folder, or one of its own `sources`.
 pub fn take_folder(folder: &Folder, sources: &[PathBuf]) -> Result<()> {
@@ -39,9 +33,9 @@ pub fn save_vectors(
     Ok(())
 }
 
-pub fn save_run(folder: &Folder, run: &Run) -> Result<()> {
+pub fn save_run(folder: &Folder, run: &Run, observer: &dyn Observer) -> Result<()> {
     if let Some(aside) = folder.save_run(run)? {
-        note(&format!(
+        observer.note(&format!(
             "The folder's last run had other data. Its models are kept, and open as {}",
             aside.display()
         ));
@@ -93,42 +87,15 @@ pub fn describe_first_fold(
     }
 }
 
-pub fn train(sweep: &Sweep, ledger: &mut Ledger, workers: &mut Workers) -> Result<Ending> {
-    let mut progress = Progress::new(ledger.run.monitor);
-    let ending = sweep.run(ledger, workers, signals::watch()?, &mut |event| progress.take(event));
+pub fn train(
+    sweep: &Sweep,
+    ledger: &mut Ledger,
+    workers: &mut Workers,
+    observer: &dyn Observer,
+) -> Result<Ending> {
+    let mut follower = observer.follow(ledger.run.monitor);
+    let ending = sweep.run(ledger, workers, observer.stop_flag()?, &mut follower);
     ending.map_err(|error| {
         anyhow::anyhow!("{error:#}\nThe finished trials are kept, and the same command goes on from there.")
     })
-}
-
-/// Writes the report of what has finished, and chooses the exit status.
-pub fn conclude(folder: &Folder, wanted: &[bool], ending: Ending, check: bool) -> Result<ExitCode> {
-    let results = Results::load(folder.root())?;
-    let report = report::write(&results)?;
-    present(&report, folder);
-
-    let statuses = results
-        .trials
-        .iter()
-        .zip(wanted)
-        .filter(|(_, wanted)| **wanted)
-        .map(|(trial, _)| trial.record.as_ref().map(|record| record.outcome.status));
-    let statuses = statuses.collect_vec();
-    let count = |status: Option<Status>| statuses.iter().filter(|own| **own == status).count();
-    let (problem, code) = match (count(None), count(Some(Status::Crashed))) {
-        (left, _) if ending == Ending::Interrupted => {
-            (format!("interrupted with {left} trials left; the same command goes on from here"), 130)
-        }
-        (_, crashed @ 1..) => {
-            (format!("error: {crashed} of the trials crashed; the same command tries them again"), 3)
-        }
-        (left @ 1.., _) => {
-            (format!("error: {left} of the trials did not finish; the same command goes on with them"), 3)
-        }
-        _ if count(Some(Status::Ok)) == 0 => ("error: no trial finished well".into(), 3),
-        _ if check && report.check_failed => ("error: the check failed; see the verdicts above".into(), 4),
-        _ => return Ok(ExitCode::SUCCESS),
-    };
-    note(&problem);
-    Ok(ExitCode::from(code))
 }

@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::draft::Draft;
 use super::recipe::{LARGE, Recipe};
 use super::rounds::Rounds;
-use crate::cli::messages::note;
+
 use crate::data::{self, Combination, Prepared};
 use crate::models::Settings;
 use crate::sweep::{Folder, choice};
@@ -80,7 +80,7 @@ impl Prober<'_, '_> {
         if other_count.is_none() && statistics.is_empty() {
             return Ok(Vec::new());
         }
-        note("Choosing the feature columns");
+        self.rounds.observer.note("Choosing the feature columns");
         // The user's own statistics stay on.
         let plain = [if draft.columns.statistics.is_empty() { "no" } else { "beside" }];
         let mut cost = self.costs(draft, data, &plain)?[0];

@@ -5,12 +5,13 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::cli::steps::{self, describe_run};
 use crate::data::Prepared;
 use crate::experiment::{Experiment, PlannedTrial, with_prerequisites};
 use crate::models::Registry;
 use crate::sweep::{Access, Ending, Folder, Ledger, Machine, State, Sweep, Trial, Workers};
 use crate::train::footprint;
+use crate::workflow::observer::Observer;
+use crate::workflow::steps::{self, describe_run};
 
 /// About what a trial costs beside its steps, in seconds: its start, and the files that it writes.
 const TRIAL_SECONDS: f64 = 0.02;
@@ -27,6 +28,7 @@ impl std::fmt::Display for Interrupted {
 
 pub struct Rounds<'a> {
     pub registry: &'a Registry,
+    pub observer: &'a dyn Observer,
     pub machine: Machine,
     workers: Workers,
     /// The seconds that rounds have taken on the clock, and those that their trials were estimated at.
@@ -35,8 +37,8 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(registry: &'a Registry, machine: Machine) -> Self {
-        Self { registry, workers: Workers::default(), machine, elapsed: 0.0, estimated: 0.0 }
+    pub fn new(registry: &'a Registry, observer: &'a dyn Observer, machine: Machine) -> Self {
+        Self { registry, observer, workers: Workers::default(), machine, elapsed: 0.0, estimated: 0.0 }
     }
 
     /// Trains what `folder` lacks of the named models, and returns all of the experiment's trials.
@@ -57,7 +59,7 @@ impl<'a> Rounds<'a> {
         let (registry, machine) = (self.registry, &self.machine);
         // Shared access removes no file, so that the ensemble can still choose any trial.
         let sweep = Sweep { registry, data, machine, wanted: &wanted, access: Access::Shared };
-        if steps::train(&sweep, &mut ledger, &mut self.workers)? == Ending::Interrupted {
+        if steps::train(&sweep, &mut ledger, &mut self.workers, self.observer)? == Ending::Interrupted {
             anyhow::bail!(Interrupted);
         }
         let trials = ledger.into_trials();

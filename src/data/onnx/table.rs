@@ -1,0 +1,56 @@
+//! A table's fields and keys.
+
+use anyhow::Result;
+
+use super::categories::Categories;
+use super::inputs::Inputs;
+use super::numbers::{bucket, clock, hour, numbers, scaled, weekday};
+use super::sides::Joined;
+use super::slots::{Slots, WiredField};
+use super::statistics::WiredKey;
+use crate::data::columns::fitted::{FittedField, TableColumns, Transform};
+
+pub fn write(columns: &TableColumns, inputs: &mut Inputs) -> Result<(Vec<WiredField>, Vec<WiredKey>)> {
+    let joins = Joined::all(columns, inputs)?;
+    let mut slots = |field: &FittedField| match joins.iter().find(|joined| joined.has(&field.column)) {
+        Some(joined) => joined.slots(columns, field),
+        None => Ok(of_own_column(columns, field, inputs)),
+    };
+    let mut fields = Vec::new();
+    for (index, field) in columns.fields.iter().enumerate() {
+        fields.push(slots(field)?.entries(index, field.first));
+    }
+    let mut keys = Vec::new();
+    for key in &columns.keys {
+        keys.push(WiredKey {
+            codes: slots(key)?.code(),
+            radix: key.transform.size(&columns.vocabularies).into(),
+        });
+    }
+    Ok((fields, keys))
+}
+
+fn of_own_column(columns: &TableColumns, field: &FittedField, inputs: &mut Inputs) -> Slots {
+    let (column, conventions) = (&field.column, columns.conventions);
+    match &field.transform {
+        Transform::Categories { vocabulary, separator, pooling } => {
+            let categories = Categories {
+                column,
+                vocabulary: &columns.vocabularies[*vocabulary],
+                separator: separator.as_deref(),
+                pooling: *pooling,
+                missing: &columns.missing,
+            };
+            categories.slots(inputs)
+        }
+        Transform::Scaled(scaling) => {
+            Slots::Scaled(scaled(&numbers(inputs, columns, column), &conventions.rounded_scaling(scaling)))
+        }
+        Transform::Buckets(edges) => {
+            Slots::One(bucket(&numbers(inputs, columns, column), &conventions.rounded_edges(edges)))
+        }
+        Transform::Hour(_) => Slots::One(hour(&clock(inputs, columns, field))),
+        Transform::Weekday(_) => Slots::One(weekday(&clock(inputs, columns, field))),
+        Transform::Period(_, edges) => Slots::One(bucket(&clock(inputs, columns, field), edges)),
+    }
+}
