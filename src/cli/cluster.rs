@@ -166,25 +166,25 @@ pub fn work(registry: &Registry, path: &Path, task: Option<usize>) -> Result<Exi
         let ending = train_own(&mut ledger, &own, Access::Exclusive)?;
         return Ok(conclude(&Conclusion::draw(&folder, &wanted, ending)?, &folder, check));
     };
-    let places = stages.iter().flatten().nth(task).context("there is no such task")?;
-    places.iter().for_each(|&place| own[place] = true);
+    let indices = stages.iter().flatten().nth(task).context("there is no such task")?;
+    indices.iter().for_each(|&index| own[index] = true);
     let _lock = wait_for_lock(&folder, Access::Shared)?;
     let mut ledger = Ledger::new(&folder, &run, with_prerequisites(&run.trials, own.clone()));
     let ending = train_own(&mut ledger, &own, Access::Shared)?;
     if ending == Ending::Interrupted {
         return Ok(ExitCode::from(INTERRUPTED));
     }
-    let held_up = places.iter().filter_map(|&place| missing_prerequisite(&ledger, place)).collect_vec();
+    let held_up = indices.iter().filter_map(|&index| missing_prerequisite(&ledger, index)).collect_vec();
     held_up.iter().for_each(|cause| note(cause));
     Ok(if held_up.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(INCOMPLETE) })
 }
 
-fn missing_prerequisite(ledger: &Ledger, place: usize) -> Option<String> {
+fn missing_prerequisite(ledger: &Ledger, index: usize) -> Option<String> {
     let plans = &ledger.run.trials;
-    let other = plans[place].waits_for().find(|&other| ledger.states[other] != State::Done)?;
+    let other = plans[index].waits_for().find(|&other| ledger.states[other] != State::Done)?;
     Some(format!(
         "error: {} needs {}, which has not finished; see that task's log, and submit the sweep again",
-        plans[place].label(),
+        plans[index].label(),
         plans[other].label()
     ))
 }

@@ -297,8 +297,8 @@ impl<'a> Reader<'a> {
         if values.is_none() {
             self.source.mistake(path, "expected a list of one or more different values");
         }
-        let is_right = |(place, value): (usize, &Value)| {
-            self.check(key, value, &[path, &[&place.to_string()]].concat(), false)
+        let is_right = |(position, value): (usize, &Value)| {
+            self.check(key, value, &[path, &[&position.to_string()]].concat(), false)
         };
         let wrong = values?.iter().enumerate().filter(|&item| !is_right(item)).count();
         values.filter(|_| wrong == 0).cloned()

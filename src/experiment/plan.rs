@@ -207,12 +207,12 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
     let by_start = trials
         .iter()
         .enumerate()
-        .map(|(place, trial)| ((trial.model.clone(), trial.seed, trial.fold, size(trial)), place))
+        .map(|(index, trial)| ((trial.model.clone(), trial.seed, trial.fold, size(trial)), index))
         .into_group_map();
     let planned: HashSet<String> = trials.iter().map(|trial| trial.model.clone()).collect();
     let mut parents: HashMap<String, HashSet<String>> = HashMap::new();
-    for place in 0..trials.len() {
-        let trial = &trials[place];
+    for index in 0..trials.len() {
+        let trial = &trials[index];
         if let Some(&rival) = trial.best_of.first() {
             parents.entry(trial.model.clone()).or_default().insert(trials[rival].model.clone());
         }
@@ -255,7 +255,7 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
             );
         }
         parents.entry(trial.model.clone()).or_default().insert(parent);
-        trials[place].starts = starts;
+        trials[index].starts = starts;
     }
     for model in parents.keys().filter(|model| starts_from_itself(model, &parents)) {
         source.mistake(
@@ -267,8 +267,8 @@ fn link(source: &Source, trials: &mut [PlannedTrial], names: &[&String]) {
 }
 
 fn pretrain_path<'a>(source: &Source, model: &'a str) -> Vec<&'a str> {
-    let places = [vec!["models", model], vec!["train"]].into_iter();
-    let mut paths = places
+    let tables = [vec!["models", model], vec!["train"]].into_iter();
+    let mut paths = tables
         .cartesian_product([&["pretrain"][..], &["grid", "pretrain"], &["random", "pretrain"]])
         .map(|(table, key)| [&table, key].concat());
     paths.find(|path| source.get(path).is_some()).unwrap_or(vec!["models", model])

@@ -39,14 +39,14 @@ pub fn trials_of(
         |trial: &PlannedTrial| !trial.automatic && trial.best_of.is_empty() && trial.is_built();
     let rivals = plan.iter().positions(|trial| trial.model == swept && is_candidate(trial));
     let best_of = on_most_data(rivals, |&index| &plan[index]);
-    let Some(first) = best_of.first().map(|&place| &plan[place]) else {
+    let Some(first) = best_of.first().map(|&position| &plan[position]) else {
         let names = plan.iter().filter(|trial| is_candidate(trial)).map(|trial| trial.model.as_str()).dedup();
         source.mistake(&path, format!("no sweep above it is named `{swept}`; {}", suggestion(&swept, names)));
         return None;
     };
     // Starts are planned before any trial has run.
     let has_start =
-        |&place: &usize| plan[place].settings.get("pretrain").is_some_and(|start| *start != false);
+        |&position: &usize| plan[position].settings.get("pretrain").is_some_and(|start| *start != false);
     let is_tuned = |key: &str| !DATA_KEYS.contains(&key);
     let decides_start =
         |key: &&String| *key == "pretrain" || (INHERITED.contains(&key.as_str()) && is_tuned(key));

@@ -140,11 +140,11 @@ impl Source {
         let (line, in_file) = self.line(path);
         let set =
             self.overrides.iter().rfind(|(keys, _)| overlaps(keys) && (keys.len() <= path.len() || !in_file));
-        let place =
+        let location =
             set.map_or_else(|| format!("{}:{line}", self.path.display()), |(_, set)| format!("--set {set}"));
         let key = path.iter().filter(|key| key.parse::<usize>().is_err()).join(".");
         let subject = if key.is_empty() { key } else { format!("{key}: ") };
-        self.mistakes.borrow_mut().push((line, format!("{place}: {subject}{}", message.as_ref())));
+        self.mistakes.borrow_mut().push((line, format!("{location}: {subject}{}", message.as_ref())));
     }
 
     /// Records every key of the table at `path` that is not among `valid`.

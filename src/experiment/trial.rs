@@ -55,13 +55,13 @@ pub struct PlannedTrial {
     /// Later keys, each with the value that leaves results as they were without it.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub neutral: Map<String, Value>,
-    /// The trials that it may start from, as places in the plan. The best on validation is taken.
+    /// The trials that it may start from, as indices in the plan. The best on validation is taken.
     pub starts: Vec<usize>,
-    /// The sweep whose best point it repeats, as places in the plan. Until that has ended, `settings` lacks
+    /// The sweep whose best point it repeats, as indices in the plan. Until that has ended, `settings` lacks
     /// the swept keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub best_of: Vec<usize>,
-    /// In an ensemble, the trials that it chooses its members from, as places in the plan.
+    /// In an ensemble, the trials that it chooses its members from, as indices in the plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<usize>,
     /// See [`Kind::IS_FLOOR`](crate::models::Kind::IS_FLOOR).
@@ -180,14 +180,14 @@ pub fn show_value(value: &Value) -> String {
 
 /// Adds to `wanted` the trials that decide what becomes of them: those they wait for, and their rivals in a halving.
 pub fn with_prerequisites(trials: &[PlannedTrial], mut wanted: Vec<bool>) -> Vec<bool> {
-    let mut open: Vec<usize> = (0..trials.len()).filter(|&place| wanted[place]).collect();
+    let mut open: Vec<usize> = (0..trials.len()).filter(|&index| wanted[index]).collect();
     let mut halved = std::collections::HashSet::new();
-    while let Some(trial) = open.pop().map(|place| &trials[place]) {
+    while let Some(trial) = open.pop().map(|index| &trials[index]) {
         let mut needed = Vec::from_iter(trial.waits_for());
         if trial.halving.is_some() && halved.insert(&trial.model) {
             needed.extend((0..trials.len()).filter(|&rival| trials[rival].model == trial.model));
         }
-        open.extend(needed.into_iter().filter(|&place| !std::mem::replace(&mut wanted[place], true)));
+        open.extend(needed.into_iter().filter(|&index| !std::mem::replace(&mut wanted[index], true)));
     }
     wanted
 }

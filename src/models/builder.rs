@@ -66,12 +66,12 @@ impl<'a> Builder<'a> {
         Ok(count)
     }
 
-    /// The place of a column among the fields that have embeddings.
-    pub fn field_place(&self, name: &str) -> Result<usize> {
+    /// The index of a column among the fields that have embeddings.
+    pub fn field_index(&self, name: &str) -> Result<usize> {
         let fields = self.schema.fields.iter().flatten().filter(|field| field.embedded);
         let names = fields.map(|field| field.name.as_str());
-        let place = names.clone().position(|own| own == name);
-        place.ok_or_else(|| anyhow!("`{name}` is no column with embeddings; {}", suggestion(name, names)))
+        let index = names.clone().position(|own| own == name);
+        index.ok_or_else(|| anyhow!("`{name}` is no column with embeddings; {}", suggestion(name, names)))
     }
 
     /// A number that may differ between stacked trials.

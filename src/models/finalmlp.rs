@@ -83,7 +83,7 @@ impl FinalMlp {
     ) -> Result<Stream> {
         let (k, inner) = (self.deep.embedding_size.0, self.gate_size.0);
         Ok(Stream {
-            context: names.iter().map(|name| scope.field_place(name)).try_collect()?,
+            context: names.iter().map(|name| scope.field_index(name)).try_collect()?,
             learned: names.is_empty().then(|| scope.offsets("context", k, 0.0)),
             gate: [
                 Affine::new(scope, "gate0", [names.len().max(1) * k, inner]),

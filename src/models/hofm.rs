@@ -26,7 +26,7 @@ impl Kind for Hofm {
 
     fn build(&self, builder: &mut Builder) -> Result<impl Model + 'static> {
         let (fields, linear) = (Fields::new(builder, self.embedding_size)?, Linear::new(builder));
-        ensure!(fields.count > 1, "it needs two columns with embeddings, and there is one");
+        fields.require_pair()?;
         ensure!(self.order.0 > 1, "`order` must be 2 or more");
         let table = |order| match order == 2 || self.shared_embeddings {
             true => fields.embeddings,

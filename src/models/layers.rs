@@ -50,9 +50,15 @@ impl Fields {
         self.forward(pass).reshape([self.count, self.width / self.count])
     }
 
+    /// Fails if there is just one field.
+    pub fn require_pair(&self) -> Result<()> {
+        ensure!(self.count > 1, "it needs two columns with embeddings, and there is one");
+        Ok(())
+    }
+
     /// The i and the j of each pair of fields i < j. Fails if there is no pair.
     pub fn pairs(&self) -> Result<(Vec<usize>, Vec<usize>)> {
-        ensure!(self.count > 1, "it needs two columns with embeddings, and there is one");
+        self.require_pair()?;
         Ok((0..self.count).array_combinations().map(|[i, j]| (i, j)).unzip())
     }
 }

@@ -12,7 +12,7 @@ pub struct Lookup {
 }
 
 struct Pairs {
-    /// Their places among all fields.
+    /// Their indices among all fields.
     fields: [u16; 2],
     sides: [Side; 2],
     label_range: (f32, f32),
@@ -30,13 +30,13 @@ impl Kind for Lookup {
         ensure!(builder.field_count()? > 1, "it needs two columns with embeddings");
         let schema = builder.schema();
         let embedded = schema.fields.iter().flatten().zip(0..).filter(|(own, _)| own.embedded).collect_vec();
-        let place =
-            |which: usize| self.pair.as_ref().map_or(Ok(which), |pair| builder.field_place(&pair[which]));
-        let places = [place(0)?, place(1)?];
-        let sides = places.map(|at| Side { place: at as u16, features: embedded[at].0.features.clone() });
+        let index =
+            |which: usize| self.pair.as_ref().map_or(Ok(which), |pair| builder.field_index(&pair[which]));
+        let indices = [index(0)?, index(1)?];
+        let sides = indices.map(|at| Side { field: at as u16, features: embedded[at].0.features.clone() });
         let (shape, zero) = (sides.each_ref().map(|side| side.features.len()), Init::Constant(0.0));
         Ok(Pairs {
-            fields: places.map(|at| embedded[at].1),
+            fields: indices.map(|at| embedded[at].1),
             sides,
             label_range: schema.label_range,
             memory: builder.parameter("pairs", Group::Network, Role::Memory, shape, zero),

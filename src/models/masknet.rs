@@ -45,8 +45,8 @@ impl Kind for MaskNet {
         let embedding_norm =
             self.embedding_norm.then(|| LayerNorm::new(builder, "embeddings.norm", fields.width));
         let (mut blocks, mut inputs, serial) = (Vec::new(), fields.width, self.serial);
-        for (place, &Size(width)) in self.blocks.iter().enumerate() {
-            let mut scope = builder.scope(format!("block{place}"));
+        for (index, &Size(width)) in self.blocks.iter().enumerate() {
+            let mut scope = builder.scope(format!("block{index}"));
             let inner = (self.mask_ratio.0 * inputs as f64).clamp(1.0, 1e9) as usize;
             let mask = [
                 Affine::new(&mut scope, "mask0", [fields.width, inner]),

@@ -109,8 +109,13 @@ impl Wire {
 
     /// `value`, in this one's shape.
     pub fn filled(&self, value: impl Element) -> Self {
+        self.unary("Shape").shape_filled(value)
+    }
+
+    /// `value`, in the shape that this one holds.
+    pub fn shape_filled(&self, value: impl Element) -> Self {
         let value = Attribute::Tensor(Element::tensor(&[value]));
-        self.unary("Shape").op("ConstantOfShape", &[], vec![("value", value)])
+        self.op("ConstantOfShape", &[], vec![("value", value)])
     }
 
     /// An axis's length, as a vector of one.

@@ -19,7 +19,7 @@ pub struct Padded {
     pub linear: Option<Tensor>,
     /// Values as the embedded part sees them, unless all are 1.
     pub embedded: Option<Tensor>,
-    /// Each entry's place among the embedded fields, unless that is its place in the row.
+    /// Each entry's index among the embedded fields, unless that is its index in the row.
     pub fields: Option<Tensor>,
     /// `[trials, rows, 1]`.
     pub labels: Tensor,
@@ -51,9 +51,9 @@ pub struct Entry {
     /// The feature's place among the batch's distinct features.
     pub slot: u32,
     pub value: f32,
-    /// Its place among the embedded fields.
+    /// Its index among the embedded fields.
     pub field: u16,
-    /// Its place in the row as stored, absent entries included.
+    /// Its index in the row as stored, absent entries included.
     pub position: u16,
 }
 
@@ -124,7 +124,7 @@ pub struct Batch {
     pub labels: Vec<f32>,
     pub weights: Vec<f32>,
     /// The feature of each slot. They are distinct, unless each entry has a slot of its own.
-    pub(crate) distinct: Vec<u32>,
+    pub(crate) slot_features: Vec<u32>,
     pub(super) has_slot_per_entry: bool,
     /// An open-addressed map from feature to slot. Its size follows the batch's, not the vocabulary's.
     slots: Vec<u32>,
@@ -140,14 +140,14 @@ impl Batch {
     /// Gives each entry a slot of its own, so that the gradients of a repeated feature stay apart.
     pub fn number_entries(&mut self) {
         self.has_slot_per_entry = true;
-        self.distinct.clear();
+        self.slot_features.clear();
         for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
             listed
                 .entries
                 .iter_mut()
-                .zip(self.distinct.len() as u32..)
+                .zip(self.slot_features.len() as u32..)
                 .for_each(|(entry, slot)| entry.slot = slot);
-            self.distinct.extend(listed.entries.iter().map(|entry| entry.feature));
+            self.slot_features.extend(listed.entries.iter().map(|entry| entry.feature));
         }
     }
 
@@ -162,29 +162,29 @@ impl Batch {
         let capacity = (8 * entries).max(1 << 13).next_power_of_two();
         let is_direct = feature_count as usize <= capacity;
         self.slots.resize(if is_direct { feature_count as usize } else { capacity }, VACANT);
-        self.distinct.resize(entries + 1, 0);
-        let (slots, distinct, mut count) = (&mut self.slots[..], &mut self.distinct[..], 0);
+        self.slot_features.resize(entries + 1, 0);
+        let (slots, distinct, mut count) = (&mut self.slots[..], &mut self.slot_features[..], 0);
         let shift = 32 - capacity.ilog2();
         for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
             for entry in &mut listed.entries {
-                let mut place = entry.feature as usize;
+                let mut index = entry.feature as usize;
                 if !is_direct {
-                    place = (entry.feature.wrapping_mul(0x9E37_79B1) >> shift) as usize;
+                    index = (entry.feature.wrapping_mul(0x9E37_79B1) >> shift) as usize;
                     distinct[count as usize] = entry.feature;
-                    while distinct[slots[place].min(count) as usize] != entry.feature {
-                        place = (place + 1) & (capacity - 1);
+                    while distinct[slots[index].min(count) as usize] != entry.feature {
+                        index = (index + 1) & (capacity - 1);
                     }
                 }
                 // Written without a branch on whether the feature is new, which no processor can predict.
-                entry.slot = slots[place].min(count);
-                slots[place] = entry.slot;
+                entry.slot = slots[index].min(count);
+                slots[index] = entry.slot;
                 distinct[count as usize] = entry.feature;
                 count += u32::from(entry.slot == count);
             }
         }
-        self.distinct.truncate(count as usize);
+        self.slot_features.truncate(count as usize);
         if is_direct {
-            self.distinct.iter().for_each(|&feature| slots[feature as usize] = VACANT);
+            self.slot_features.iter().for_each(|&feature| slots[feature as usize] = VACANT);
         } else {
             slots.fill(VACANT);
         }
@@ -196,9 +196,9 @@ impl Batch {
         for listed in std::iter::once(&self.embedded).chain(&self.linear) {
             listed.entries.iter().for_each(|entry| slots[entry.feature as usize] = 0);
         }
-        self.distinct.clear();
-        self.distinct.extend((0..feature_count).filter(|&feature| slots[feature as usize] == 0));
-        self.distinct.iter().zip(0..).for_each(|(&feature, slot)| slots[feature as usize] = slot);
+        self.slot_features.clear();
+        self.slot_features.extend((0..feature_count).filter(|&feature| slots[feature as usize] == 0));
+        self.slot_features.iter().zip(0..).for_each(|(&feature, slot)| slots[feature as usize] = slot);
         for listed in std::iter::once(&mut self.embedded).chain(&mut self.linear) {
             listed.entries.iter_mut().for_each(|entry| entry.slot = slots[entry.feature as usize]);
         }
@@ -221,13 +221,13 @@ mod tests {
             let entry = |feature| Entry { feature, value: 1.0, ..Entry::default() };
             batch.embedded.push_present(features.repeat(2).into_iter().map(entry));
             batch.number_features(feature_count);
-            assert!(batch.distinct.iter().sorted().eq(features.iter().unique().sorted()));
+            assert!(batch.slot_features.iter().sorted().eq(features.iter().unique().sorted()));
             assert!(
                 batch
                     .embedded
                     .row(0)
                     .iter()
-                    .all(|entry| batch.distinct[entry.slot as usize] == entry.feature)
+                    .all(|entry| batch.slot_features[entry.slot as usize] == entry.feature)
             );
         }
     }

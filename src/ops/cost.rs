@@ -1,6 +1,6 @@
 //! A pass over shapes alone: what a training step holds and does for each row.
 
-use super::graph::{Fused, Graph, Lookup, Node, Op, Primitive, SelfAttention};
+use super::graph::{Fused, Graph, Lookup, Node, Op, PairSum, Primitive, SelfAttention};
 use super::store::Declaration;
 
 /// The entries of a row, and the pairs of them.
@@ -38,7 +38,7 @@ impl Graph {
             (Some((kernel, inputs)), _) => match *kernel {
                 Fused::Linear(_) => (2.0, 10.0 + width(inputs[0])),
                 Fused::InnerProducts { fields } => (2.0, 40.0 + width(inputs[0]) / fields as f64),
-                Fused::PairSum { ref pairs, .. } => {
+                Fused::PairSum(PairSum { ref pairs, .. }) => {
                     (2.0, pairs.len() as f64 * (20.0 + 2.0 * width(inputs[0])))
                 }
                 Fused::PairForms { .. } => (2.0 + size(inputs[0]), size(inputs[0]).powi(2)),

@@ -51,8 +51,8 @@ pub struct AttentionNetwork {
 /// One of two crossed fields.
 #[derive(Clone, Debug)]
 pub struct Side {
-    /// Its place among the embedded fields.
-    pub place: u16,
+    /// Its index among the embedded fields.
+    pub field: u16,
     /// The features that it may hold.
     pub features: Range<u32>,
 }
@@ -131,13 +131,21 @@ pub enum Fused {
     Activate { shift: Shift, activation: Activation, dropout: Option<Dropout> },
     InnerProducts { fields: usize },
     OuterProduct { fields: usize },
-    PairSum { vectors: usize, pairs: Arc<[[usize; 2]]> },
+    PairSum(PairSum),
     PairForms { fields: usize, matrices: Parameter },
     Anova { fields: usize, order: usize },
     Cross,
     CompressedInteraction(Parameter),
     SelfAttention(SelfAttention),
     LayerNorm { scale: Parameter, shift: Parameter },
+}
+
+#[derive(Clone, Debug)]
+pub struct PairSum {
+    pub vectors: usize,
+    pub pairs: Arc<[[usize; 2]]>,
+    /// Whether no vector is in two pairs.
+    pub are_disjoint: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::graph::{Fused, SelfAttention};
+use super::graph::{Fused, PairSum, SelfAttention};
 use super::pass::Pass;
 use super::store::{Parameter, Rate};
 use super::value::Value;
@@ -36,7 +36,9 @@ impl Pass<'_> {
             return sum;
         }
         let inputs = std::iter::once(vectors).chain(weights).collect_vec();
-        sum.fused(Fused::PairSum { vectors: vectors.shape()[0], pairs: pairs.into() }, &inputs)
+        let are_disjoint = pairs.as_flattened().iter().all_unique();
+        let kernel = PairSum { vectors: vectors.shape()[0], pairs: pairs.into(), are_disjoint };
+        sum.fused(Fused::PairSum(kernel), &inputs)
     }
 
     /// Σᵢ<ⱼ fᵢᵀ Mᵢⱼ fⱼ of `[n, k]` vectors: `[1]`. `matrices` has each pair's M, one below the other.

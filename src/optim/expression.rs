@@ -184,7 +184,7 @@ impl Pack {
 fn sums_before(rows: &Tensor, features: &Tensor) -> Tensor {
     let (sorted, order) = features.sort_stable(true, 1, false);
     let firsts = sorted.searchsorted::<Tensor>(&sorted, false, false, "left", None);
-    let [order, firsts] = [order, firsts].map(|places| places.unsqueeze(2).expand_as(rows));
+    let [order, firsts] = [order, firsts].map(|indices| indices.unsqueeze(2).expand_as(rows));
     // The difference of two running totals needs more digits than its terms.
     let in_order = rows.gather(1, &order, false).to_kind(Kind::Double);
     let before = in_order.cumsum(1, Kind::Double) - in_order;
@@ -195,7 +195,7 @@ fn sums_before(rows: &Tensor, features: &Tensor) -> Tensor {
 /// 1 at one occurrence of each feature of `[trials, entries]`, and 0 at the others: `[trials, entries, 1]`.
 fn once_per_feature(features: &Tensor, feature_count: i64) -> Tensor {
     let options = (Kind::Int64, features.device());
-    let places = Tensor::arange(features.size()[1], options).expand_as(features);
-    let winners = Tensor::empty([features.size()[0], feature_count], options).scatter_(1, features, &places);
-    winners.gather(1, features, false).eq_tensor(&places).unsqueeze(-1)
+    let indices = Tensor::arange(features.size()[1], options).expand_as(features);
+    let winners = Tensor::empty([features.size()[0], feature_count], options).scatter_(1, features, &indices);
+    winners.gather(1, features, false).eq_tensor(&indices).unsqueeze(-1)
 }

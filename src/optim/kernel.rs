@@ -19,7 +19,7 @@ impl Updater {
         rate: f32,
         step: u64,
     ) {
-        let distinct = &batch.distinct[..];
+        let distinct = &batch.slot_features[..];
         for tracked in &self.tracked {
             if store.declarations[tracked.parameter.0].role == Role::Table && !tracked.has_slots() {
                 spread(store, gradients, tracked.parameter, distinct);

@@ -106,7 +106,7 @@ impl Block {
                 spec.published.iter().filter(|entry| entry.label == label && entry.measure == measure);
             entries.find_map(|entry| {
                 let is_here = |own: &Option<Value>| {
-                    own.as_ref().is_none_or(|own| spec.place(own) == at.and_then(|at| spec.place(at)))
+                    own.as_ref().is_none_or(|own| spec.index(own) == at.and_then(|at| spec.index(at)))
                 };
                 let index = entry.values.iter().position(|(own, _)| is_here(own))?;
                 let cell = published::cell(entry, entry.values[index].1);

@@ -17,10 +17,10 @@ fn record_of(trial: &Trial) -> &Record {
 
 impl Ledger<'_> {
     /// Chooses the weights on the validation rows of every fold, and stores the trial's record and scores.
-    pub(super) fn blend(&self, place: usize, id: &str, data: &[Prepared]) -> Result<()> {
+    pub(super) fn blend(&self, index: usize, id: &str, data: &[Prepared]) -> Result<()> {
         let run = self.run;
-        let own_fold = run.trials[place].fold;
-        let candidates = self.candidates(place);
+        let own_fold = run.trials[index].fold;
+        let candidates = self.candidates(index);
         let weights = self.choose(&candidates, &data[..run.fold_count()])?;
 
         // Folds that share their test rows make one ensemble together.
@@ -45,7 +45,7 @@ impl Ledger<'_> {
             }
         }
         let test = self.evaluate(&data[own_fold].dataset.test, &test_scores);
-        let record = self.ensemble_record(place, id, &members, [valid, test]);
+        let record = self.ensemble_record(index, id, &members, [valid, test]);
         store_record(
             self.folder,
             record,
@@ -56,7 +56,7 @@ impl Ledger<'_> {
     /// The metrics are of the validation and the test rows.
     pub(super) fn ensemble_record(
         &self,
-        place: usize,
+        index: usize,
         id: &str,
         members: &[(&Trial, f64)],
         [valid, test]: [Scores; 2],
@@ -72,7 +72,7 @@ impl Ledger<'_> {
         let member = |&(trial, weight): &(&Trial, f64)| Member { id: record_of(trial).id.clone(), weight };
         Record {
             id: id.to_owned(),
-            data: Some(self.run.dataset(self.run.trials[place].fold).fingerprint.to_owned()),
+            data: Some(self.run.dataset(self.run.trials[index].fold).fingerprint.to_owned()),
             members: members.iter().map(member).collect(),
             ..Record::unstored(outcome)
         }

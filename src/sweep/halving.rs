@@ -23,27 +23,27 @@ pub enum Verdict {
 /// A verdict for each of one model's trials, given its outcome so far.
 pub fn judge(rules: &Halving, trials: &[(&PlannedTrial, Option<&Outcome>)], task: Task) -> Vec<Verdict> {
     let mut points: IndexMap<String, Vec<usize>> = IndexMap::new();
-    for (place, (plan, _)) in trials.iter().enumerate() {
-        points.entry(plan.point()).or_default().push(place);
+    for (index, (plan, _)) in trials.iter().enumerate() {
+        points.entry(plan.point()).or_default().push(index);
     }
     let mut alive: Vec<Vec<usize>> = points.into_values().collect();
     let mut verdicts = vec![Verdict::Train { until: None }; trials.len()];
     let monitor = trials[0].0.monitor(task);
     for &rung in &rules.rungs {
-        let has_reached = |place: usize| {
-            trials[place]
+        let has_reached = |index: usize| {
+            trials[index]
                 .1
                 .is_some_and(|outcome| outcome.status != Status::Pruned || outcome.epochs >= rung as f64)
         };
-        if !alive.iter().flatten().all(|&place| has_reached(place)) {
-            for &place in alive.iter().flatten() {
-                verdicts[place] =
-                    if has_reached(place) { Verdict::Wait } else { Verdict::Train { until: Some(rung) } };
+        if !alive.iter().flatten().all(|&index| has_reached(index)) {
+            for &index in alive.iter().flatten() {
+                verdicts[index] =
+                    if has_reached(index) { Verdict::Wait } else { Verdict::Train { until: Some(rung) } };
             }
             break;
         }
-        let cost = |&place: &usize| {
-            let so_far = trials[place]
+        let cost = |&index: &usize| {
+            let so_far = trials[index]
                 .1
                 .into_iter()
                 .flat_map(|outcome| outcome.curve.iter().skip(1))
@@ -53,8 +53,8 @@ pub fn judge(rules: &Halving, trials: &[(&PlannedTrial, Option<&Outcome>)], task
                 .fold(f64::INFINITY, f64::min)
         };
         alive.sort_by(|a, b| a.iter().map(cost).sum::<f64>().total_cmp(&b.iter().map(cost).sum()));
-        for place in alive.split_off(alive.len().div_ceil(rules.factor)).into_iter().flatten() {
-            verdicts[place] = Verdict::Pruned { rung };
+        for index in alive.split_off(alive.len().div_ceil(rules.factor)).into_iter().flatten() {
+            verdicts[index] = Verdict::Pruned { rung };
         }
     }
     verdicts

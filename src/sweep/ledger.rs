@@ -43,9 +43,9 @@ pub struct Ledger<'a> {
     pub trials: Vec<Trial>,
     pub states: Vec<State>,
     pub(super) identities: Vec<Option<Identity>>,
-    /// The places of the trials in view, by model.
+    /// The indices of the trials in view, by model.
     pub(super) models: Vec<Vec<usize>>,
-    /// The places of the trials that some ensemble chooses from.
+    /// The indices of the trials that some ensemble chooses from.
     pub(super) blended: HashSet<usize>,
     /// What has been read from `records/`, by id. A trial at a rung has a record whose status is `pruned`.
     stored: HashMap<String, Option<Record>>,
@@ -70,8 +70,8 @@ impl<'a> Ledger<'a> {
 
     fn read(folder: &'a Folder, run: &'a Run, in_view: Vec<bool>, can_retrain: bool) -> Self {
         let mut models: IndexMap<&str, Vec<usize>> = IndexMap::new();
-        for (place, trial) in run.trials.iter().enumerate().filter(|(place, _)| in_view[*place]) {
-            models.entry(&trial.model).or_default().push(place);
+        for (index, trial) in run.trials.iter().enumerate().filter(|(index, _)| in_view[*index]) {
+            models.entry(&trial.model).or_default().push(index);
         }
         let mut ledger = Self {
             folder,
@@ -102,9 +102,9 @@ impl<'a> Ledger<'a> {
     }
 
     /// Reads a trial's record again, since a worker has written it. [`Self::refresh`] then takes it in.
-    pub fn reread(&mut self, place: usize, id: &str) -> Option<&Record> {
+    pub fn reread(&mut self, index: usize, id: &str) -> Option<&Record> {
         self.stored.remove(id);
-        self.stored(place, id)
+        self.stored(index, id)
     }
 
     /// Forgets that trials crashed, so that they run again.
@@ -134,19 +134,19 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn refresh_model(&mut self, places: &[usize]) {
-        for &place in places {
-            if self.states[place] == State::Done {
+    fn refresh_model(&mut self, indices: &[usize]) {
+        for &index in indices {
+            if self.states[index] == State::Done {
                 continue;
             }
-            let Some(id) = self.identify(place) else { continue };
+            let Some(id) = self.identify(index) else { continue };
             let (monitor, can_retrain) =
-                (self.trials[place].plan.monitor(self.run.schema.task), self.can_retrain);
+                (self.trials[index].plan.monitor(self.run.schema.task), self.can_retrain);
             // Format 1 passed over a start that was the best point.
             let is_outdated = |record: &Record| {
                 can_retrain && record.data.is_none() && record.outcome.is_worse_than_start(monitor)
             };
-            let needs_scores = can_retrain && self.blended.contains(&place);
+            let needs_scores = can_retrain && self.blended.contains(&index);
             let has_score_files = needs_scores && self.folder.trial_file(&id, TEST_SCORES).exists();
             let lacks_scores = |record: &Record| {
                 needs_scores
@@ -156,117 +156,117 @@ impl<'a> Ledger<'a> {
             let is_final = |record: &&Record| {
                 record.outcome.status != Status::Pruned && !is_outdated(record) && !lacks_scores(record)
             };
-            match self.stored(place, &id).filter(is_final).cloned() {
-                Some(record) => self.settle(place, record),
-                None => self.states[place] = State::Ready { until: None },
+            match self.stored(index, &id).filter(is_final).cloned() {
+                Some(record) => self.settle(index, record),
+                None => self.states[index] = State::Ready { until: None },
             }
         }
-        if places.iter().all(|&place| self.states[place] == State::Done) {
+        if indices.iter().all(|&index| self.states[index] == State::Done) {
             return;
         }
-        let Some(rules) = &self.run.trials[places[0]].halving else { return };
-        let so_far = |place: usize| {
-            self.trials[place]
+        let Some(rules) = &self.run.trials[indices[0]].halving else { return };
+        let so_far = |index: usize| {
+            self.trials[index]
                 .record
                 .as_ref()
-                .or_else(|| self.stored.get(&self.identities[place].as_ref()?.id)?.as_ref())
+                .or_else(|| self.stored.get(&self.identities[index].as_ref()?.id)?.as_ref())
         };
-        let entrants: Vec<_> = places
+        let entrants: Vec<_> = indices
             .iter()
-            .map(|&place| (&self.run.trials[place], so_far(place).map(|record| &record.outcome)))
+            .map(|&index| (&self.run.trials[index], so_far(index).map(|record| &record.outcome)))
             .collect();
         let verdicts = halving::judge(rules, &entrants, self.run.schema.task);
-        let records: Vec<Option<Record>> = places
+        let records: Vec<Option<Record>> = indices
             .iter()
             .zip(&verdicts)
-            .map(|(&place, verdict)| {
-                so_far(place).filter(|_| matches!(verdict, Verdict::Pruned { .. })).cloned()
+            .map(|(&index, verdict)| {
+                so_far(index).filter(|_| matches!(verdict, Verdict::Pruned { .. })).cloned()
             })
             .collect();
-        for ((&place, verdict), record) in places.iter().zip(verdicts).zip(records) {
-            if !matches!(self.states[place], State::Ready { .. }) {
+        for ((&index, verdict), record) in indices.iter().zip(verdicts).zip(records) {
+            if !matches!(self.states[index], State::Ready { .. }) {
                 continue;
             }
             match (verdict, record) {
-                (Verdict::Train { until }, _) => self.states[place] = State::Ready { until },
+                (Verdict::Train { until }, _) => self.states[index] = State::Ready { until },
                 (Verdict::Pruned { rung }, Some(mut record)) => {
                     record.outcome.cause = Some(format!("successive halving stopped it after epoch {rung}"));
-                    self.settle(place, record);
+                    self.settle(index, record);
                 }
-                _ => self.states[place] = State::Waiting,
+                _ => self.states[index] = State::Waiting,
             }
         }
     }
 
-    fn settle(&mut self, place: usize, record: Record) {
-        (self.trials[place].record, self.states[place]) = (Some(record), State::Done);
+    fn settle(&mut self, index: usize, record: Record) {
+        (self.trials[index].record, self.states[index]) = (Some(record), State::Done);
     }
 
     /// The best of the trials that a trial may start from, among those that have finished.
-    pub(super) fn best_start(&self, place: usize) -> Option<&Trial> {
-        let starts = &self.run.trials[place].starts;
+    pub(super) fn best_start(&self, index: usize) -> Option<&Trial> {
+        let starts = &self.run.trials[index].starts;
         let monitor = self.run.trials[*starts.first()?].monitor(self.run.schema.task);
         best_trial(starts.iter().map(|&start| &self.trials[start]), monitor)
     }
 
     /// The points that an ensemble may take: those whose every trial has finished well.
-    pub(super) fn candidates(&self, place: usize) -> Vec<Point<'_>> {
-        let mut all = points(self.run.trials[place].candidates.iter().map(|&other| &self.trials[other]));
+    pub(super) fn candidates(&self, index: usize) -> Vec<Point<'_>> {
+        let mut all = points(self.run.trials[index].candidates.iter().map(|&other| &self.trials[other]));
         all.retain(|point| point.trials.iter().all(|trial| trial.ok().is_some()));
         all
     }
 
     /// Gives a trial the settings of the sweep that it repeats, and returns its start's id.
     /// Fails with the cause if all that it waited for has failed.
-    fn complete(&mut self, place: usize) -> Result<Option<String>, String> {
+    fn complete(&mut self, index: usize) -> Result<Option<String>, String> {
         let (plans, task) = (&self.run.trials, self.run.schema.task);
         let lacks = |first: usize, what| {
             format!("no trial of `{}` finished well, so it has no {what}", plans[first].model)
         };
-        if let Some(&first) = plans[place].best_of.first() {
-            let rivals = plans[place].best_of.iter().map(|&rival| &self.trials[rival]);
+        if let Some(&first) = plans[index].best_of.first() {
+            let rivals = plans[index].best_of.iter().map(|&rival| &self.trials[rival]);
             let best =
                 best_point(rivals, plans[first].monitor(task)).ok_or_else(|| lacks(first, "settings"))?;
-            let (best, own) = (best.trials[0].plan.clone(), &mut self.trials[place].plan);
+            let (best, own) = (best.trials[0].plan.clone(), &mut self.trials[index].plan);
             (own.swept, own.settings) = (best.swept, best.settings);
         }
-        let Some(&first) = plans[place].starts.first() else { return Ok(None) };
-        let start = self.best_start(place).and_then(|start| start.record.as_ref());
+        let Some(&first) = plans[index].starts.first() else { return Ok(None) };
+        let start = self.best_start(index).and_then(|start| start.record.as_ref());
         Ok(Some(start.ok_or_else(|| lacks(first, "start"))?.id.clone()))
     }
 
-    fn identity(&mut self, place: usize) -> Result<Identity, String> {
-        if !self.run.trials[place].is_ensemble() {
-            let start = self.complete(place)?;
-            return Ok(Identity { id: self.run.trial_id(&self.trials[place].plan, start.as_deref()), start });
+    fn identity(&mut self, index: usize) -> Result<Identity, String> {
+        if !self.run.trials[index].is_ensemble() {
+            let start = self.complete(index)?;
+            return Ok(Identity { id: self.run.trial_id(&self.trials[index].plan, start.as_deref()), start });
         }
         let ids_of = |point: &Point| point.trials.iter().filter_map(|trial| trial.id()).join(",");
-        let ids = self.candidates(place).iter().map(ids_of).join(" ");
+        let ids = self.candidates(index).iter().map(ids_of).join(" ");
         if ids.is_empty() {
             return Err("none of its models finished well".into());
         }
-        Ok(Identity { id: self.run.trial_id(&self.trials[place].plan, Some(&ids)), start: None })
+        Ok(Identity { id: self.run.trial_id(&self.trials[index].plan, Some(&ids)), start: None })
     }
 
     /// The trial's id, once those that it waits for have ended. If they failed, it is settled as skipped.
-    fn identify(&mut self, place: usize) -> Option<String> {
-        if self.identities[place].is_none()
-            && self.run.trials[place].waits_for().all(|other| self.states[other] == State::Done)
+    fn identify(&mut self, index: usize) -> Option<String> {
+        if self.identities[index].is_none()
+            && self.run.trials[index].waits_for().all(|other| self.states[other] == State::Done)
         {
-            match self.identity(place) {
-                Ok(identity) => self.identities[place] = Some(identity),
+            match self.identity(index) {
+                Ok(identity) => self.identities[index] = Some(identity),
                 Err(cause) => {
                     let outcome = Outcome::failed(Status::Skipped, cause);
-                    self.settle(place, Record::unstored(outcome));
+                    self.settle(index, Record::unstored(outcome));
                 }
             }
         }
-        self.identities[place].as_ref().map(|identity| identity.id.clone())
+        self.identities[index].as_ref().map(|identity| identity.id.clone())
     }
 
-    fn stored(&mut self, place: usize, id: &str) -> Option<&Record> {
+    fn stored(&mut self, index: usize, id: &str) -> Option<&Record> {
         if !self.stored.contains_key(id) {
-            let record = self.load(place, id).unwrap_or_else(|error| {
+            let record = self.load(index, id).unwrap_or_else(|error| {
                 self.damage.get_or_insert(error);
                 None
             });
@@ -275,7 +275,7 @@ impl<'a> Ledger<'a> {
         self.stored[id].as_ref()
     }
 
-    fn load(&self, place: usize, id: &str) -> Result<Option<Record>> {
+    fn load(&self, index: usize, id: &str) -> Result<Option<Record>> {
         let path = self.folder.trial_file(id, "json");
         if !path.exists() {
             return Ok(None);
@@ -284,7 +284,7 @@ impl<'a> Ledger<'a> {
         ensure!(record.id == id, files::damaged(&path));
         let has_scores = self.keeps_all_scores() || self.folder.trial_file(id, TEST_SCORES).exists();
         if self.can_retrain && record.outcome.status == Status::Ok && has_scores {
-            let plan = &self.run.trials[place];
+            let plan = &self.run.trials[index];
             self.folder.held_out::<u8>(self.run, plan, &record, 2)?;
             if record.valid_scores.is_some() {
                 self.folder.held_out::<u8>(self.run, plan, &record, 1)?;

@@ -32,7 +32,7 @@ pub struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobTrial {
     /// In the plan.
-    pub place: usize,
+    pub index: usize,
     pub id: String,
     pub start: Option<String>,
     /// The data's fingerprint.

@@ -16,13 +16,13 @@ impl Ledger<'_> {
     /// metrics are too noisy to choose weights by.
     pub(super) fn blend_rankings(
         &self,
-        place: usize,
+        index: usize,
         id: &str,
         registry: &Registry,
         (data, log): (&Dataset, &Log),
     ) -> Result<()> {
         let monitor = self.run.monitor;
-        let trials = self.candidates(place).into_iter().flat_map(|point| point.trials).cloned().collect_vec();
+        let trials = self.candidates(index).into_iter().flat_map(|point| point.trials).cloned().collect_vec();
         let best =
             ranking(&trials, monitor).iter().filter_map(|point| point.best_trial(monitor)).collect_vec();
         let load = |trial: &&Trial| {
@@ -43,7 +43,7 @@ impl Ledger<'_> {
         let test = Queries::new(data, log, 2).rank(&scorers[..size]).context(not_finite)?;
 
         let members = best[..size].iter().map(|&trial| (trial, 1.0 / size as f64)).collect_vec();
-        let record = self.ensemble_record(place, id, &members, [valid_metrics, evaluate(&test, monitor)]);
+        let record = self.ensemble_record(index, id, &members, [valid_metrics, evaluate(&test, monitor)]);
         store_record(self.folder, record, HeldOutScores::of(&[valid, test].map(Judged::Placings)))
     }
 }

@@ -21,7 +21,7 @@ pub struct Refit {
     pub plan: Vec<PlannedTrial>,
     /// For each trial that trains, its outcome before.
     earlier: Vec<Outcome>,
-    /// The ensemble's members, as places in `plan`, with their weights.
+    /// The ensemble's members, as indices in `plan`, with their weights.
     members: Vec<(usize, f64)>,
     /// The chosen model's validation scores before.
     valid: Scores,
@@ -43,8 +43,8 @@ impl Refit {
         for (_, mut folds) in alike.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
             let needed = |part: &Part| part.trial.ok().map_or(0.0, |outcome| outcome.best_epoch);
             folds.sort_by(|a, b| needed(a).total_cmp(&needed(b)));
-            let place = refit.add(registry, results, folds[folds.len() / 2].trial)?;
-            refit.members.push((place, folds.iter().map(|part| part.weight).sum()));
+            let index = refit.add(registry, results, folds[folds.len() / 2].trial)?;
+            refit.members.push((index, folds.iter().map(|part| part.weight).sum()));
         }
         if parts.iter().all(|part| part.trial.plan.model == model) && refit.members.len() == 1 {
             refit.members.clear();
@@ -63,7 +63,7 @@ impl Refit {
         Ok(refit)
     }
 
-    /// Adds a trial after its start, unless it is there, and returns its place.
+    /// Adds a trial after its start, unless it is there, and returns its index.
     fn add(&mut self, registry: &Registry, results: &Results, trial: &Trial) -> Result<usize> {
         let record = trial.record.as_ref().context("the trial has not finished")?;
         let start = record
@@ -102,13 +102,13 @@ impl Refit {
         let mut left = BTreeSet::from_iter(0..self.earlier.len());
         while !left.is_empty() {
             let has_start =
-                |place: &usize| self.plan[*place].starts.iter().all(|start| ids.contains_key(start));
+                |index: &usize| self.plan[*index].starts.iter().all(|start| ids.contains_key(start));
             let ready = left.extract_if(.., has_start).collect_vec();
-            let train = |place: usize| {
-                let start = self.plan[place].starts.first().map(|start| ids[start].as_str());
-                let id = run.trial_id(&self.plan[place], start);
-                notify(&self.plan[place], &self.train_one(registry, data, folder, place, (&id, start))?);
-                Ok((place, id))
+            let train = |index: usize| {
+                let start = self.plan[index].starts.first().map(|start| ids[start].as_str());
+                let id = run.trial_id(&self.plan[index], start);
+                notify(&self.plan[index], &self.train_one(registry, data, folder, index, (&id, start))?);
+                Ok((index, id))
             };
             let trained: Vec<_> = ready.into_par_iter().with_max_len(1).map(train).collect::<Result<_>>()?;
             ids.extend(trained);
@@ -116,7 +116,7 @@ impl Refit {
         if self.members.is_empty() {
             return Ok(());
         }
-        let member = |&(place, weight): &(usize, f64)| Member { id: ids[&place].clone(), weight };
+        let member = |&(index, weight): &(usize, f64)| Member { id: ids[&index].clone(), weight };
         let ledger = Ledger::for_reading(folder, run)?;
         let record = Record {
             id: ledger.identities[self.earlier.len()].clone().context("the members were not stored")?.id,
@@ -132,11 +132,11 @@ impl Refit {
         registry: &Registry,
         data: &Dataset,
         folder: &Folder,
-        place: usize,
+        index: usize,
         (id, start): (&str, Option<&str>),
     ) -> Result<Outcome> {
         system::prepare();
-        let (plan, earlier) = (&self.plan[place], &self.earlier[place]);
+        let (plan, earlier) = (&self.plan[index], &self.earlier[index]);
         let weights = folder.start_weights(plan, start, &data.schema)?;
         let training = Training::new(registry, data, &[plan.setup()], &[weights], Engine::Kernels)?;
         let (weights, mut outcome) = training.replay(earlier).with_context(|| plan.label())?;

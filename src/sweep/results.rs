@@ -66,7 +66,7 @@ impl Results {
         );
         let run = Run::load(&folder.run_file())?;
         ensure!(
-            run.trials.iter().flat_map(PlannedTrial::waits_for).all(|place| place < run.trials.len())
+            run.trials.iter().flat_map(PlannedTrial::waits_for).all(|index| index < run.trials.len())
                 && run
                     .trials
                     .iter()

@@ -22,10 +22,10 @@ fn predicting_ids<'a>(point: &Point<'a>, monitor: Metric) -> Vec<&'a str> {
 
 impl Ledger<'_> {
     /// A model's best point among those that have finished, and the trials of those that have not.
-    fn contenders(&self, places: &[usize]) -> (Option<Point<'_>>, Vec<&Trial>) {
+    fn contenders(&self, indices: &[usize]) -> (Option<Point<'_>>, Vec<&Trial>) {
         let is_finished = |point: &Point| point.trials.iter().all(|trial| trial.record.is_some());
         let (finished, open): (Vec<Point>, Vec<Point>) =
-            points(places.iter().map(|&place| &self.trials[place])).into_iter().partition(is_finished);
+            points(indices.iter().map(|&index| &self.trials[index])).into_iter().partition(is_finished);
         let best = best_point(finished.into_iter().flat_map(|point| point.trials), self.run.monitor);
         (best, open.into_iter().flat_map(|point| point.trials).collect())
     }
@@ -40,26 +40,26 @@ impl Ledger<'_> {
             .filter(|(_, state)| matches!(state, State::Ready { .. }));
         let mut needed: HashSet<&str> =
             ready.filter_map(|(identity, _)| identity.as_ref()?.start.as_deref()).collect();
-        for places in self
+        for indices in self
             .models
             .iter()
-            .filter(|places| with_best && places.iter().all(|&place| self.states[place] == State::Done))
+            .filter(|indices| with_best && indices.iter().all(|&index| self.states[index] == State::Done))
         {
             needed.extend(
-                self.contenders(places).0.iter().flat_map(|point| predicting_ids(point, self.run.monitor)),
+                self.contenders(indices).0.iter().flat_map(|point| predicting_ids(point, self.run.monitor)),
             );
         }
         // A start that is trained again needs its own start.
         let (mut lacking, mut open) = (Vec::new(), needed.into_iter().sorted().collect_vec());
         while let Some(id) = open.pop() {
-            let place = (!self.has_weights(id))
+            let index = (!self.has_weights(id))
                 .then(|| self.trials.iter().position(|trial| trial.id() == Some(id)))
                 .flatten();
-            if let Some(place) =
-                place.filter(|place| !lacking.contains(place) && self.trials[*place].plan.is_built())
+            if let Some(index) =
+                index.filter(|index| !lacking.contains(index) && self.trials[*index].plan.is_built())
             {
-                lacking.push(place);
-                open.extend(self.identities[place].as_ref().and_then(|identity| identity.start.as_deref()));
+                lacking.push(index);
+                open.extend(self.identities[index].as_ref().and_then(|identity| identity.start.as_deref()));
             }
         }
         lacking
@@ -84,28 +84,28 @@ impl Ledger<'_> {
     /// The trials whose weights are needed, and those whose scores are.
     fn needed(&self) -> (HashSet<&str>, HashSet<&str>) {
         let (mut weights, mut scores) = (HashSet::new(), HashSet::new());
-        for places in &self.models {
-            let (best, open) = self.contenders(places);
+        for indices in &self.models {
+            let (best, open) = self.contenders(indices);
             weights.extend(open.iter().filter_map(|trial| trial.id()));
             weights.extend(best.iter().flat_map(|point| predicting_ids(point, self.run.monitor)));
             // `explain` and `export` want a model's best without statistics.
             let plain =
-                places.iter().copied().filter(|&place| !self.run.uses_statistics(&self.trials[place].plan));
+                indices.iter().copied().filter(|&index| !self.run.uses_statistics(&self.trials[index].plan));
             let (plainest, _) = self.contenders(&plain.collect_vec());
             weights.extend(plainest.iter().flat_map(|point| predicting_ids(point, self.run.monitor)));
             scores.extend(
                 open.into_iter().chain(best.into_iter().flat_map(|point| point.trials)).filter_map(Trial::id),
             );
         }
-        let followers = (0..self.trials.len()).unique_by(|&place| &self.run.trials[place].starts);
-        weights.extend(followers.filter_map(|place| self.best_start(place)?.id()));
+        let followers = (0..self.trials.len()).unique_by(|&index| &self.run.trials[index].starts);
+        weights.extend(followers.filter_map(|index| self.best_start(index)?.id()));
         let unblended = self
             .trials
             .iter()
             .filter(|trial| trial.record.is_none())
             .flat_map(|trial| &trial.plan.candidates);
-        weights.extend(unblended.filter_map(|&place| self.trials[place].id()));
-        scores.extend(self.blended.iter().filter_map(|&place| self.trials[place].id()));
+        weights.extend(unblended.filter_map(|&index| self.trials[index].id()));
+        scores.extend(self.blended.iter().filter_map(|&index| self.trials[index].id()));
         (weights, scores)
     }
 

@@ -63,7 +63,7 @@ pub struct Sweep<'a> {
     /// By [`PlannedTrial::dataset`].
     pub data: &'a [Prepared],
     pub machine: &'a Machine,
-    /// The trials to train, by their place in the plan.
+    /// The trials to train, by their index in the plan.
     pub wanted: &'a [bool],
     /// How the caller holds the folder. Files are removed only under exclusive access.
     pub access: Access,
@@ -71,7 +71,7 @@ pub struct Sweep<'a> {
 
 /// A trial that can train now.
 struct Ready {
-    place: usize,
+    index: usize,
     until: Option<usize>,
     size: Footprint,
     /// With its data set and its checkpoint's step. Trials that agree in all three may share a stack.
@@ -180,27 +180,27 @@ impl Sweep<'_> {
         ledger.refresh();
         self.blend_ensembles(ledger)?;
         let wanted = self.wanted.iter().positions(|wanted| *wanted);
-        let (done, left): (Vec<_>, Vec<_>) = wanted.partition(|&place| ledger.states[place] == State::Done);
-        let work_left = left.iter().filter_map(|&place| sizes[place]).map(|size| size.work).sum();
+        let (done, left): (Vec<_>, Vec<_>) = wanted.partition(|&index| ledger.states[index] == State::Done);
+        let work_left = left.iter().filter_map(|&index| sizes[index]).map(|size| size.work).sum();
         Ok(Event::Settled { done: done.len(), total: done.len() + left.len(), work_left })
     }
 
     /// An ensemble trains nothing, so it needs no worker.
     fn blend_ensembles(&self, ledger: &mut Ledger) -> Result<()> {
-        for place in ledger.run.trials.iter().positions(PlannedTrial::is_ensemble) {
+        for index in ledger.run.trials.iter().positions(PlannedTrial::is_ensemble) {
             if let (true, State::Ready { .. }, Some(identity)) =
-                (self.wanted[place], &ledger.states[place], ledger.identities[place].clone())
+                (self.wanted[index], &ledger.states[index], ledger.identities[index].clone())
             {
                 let data =
-                    &self.data[ledger.run.trials[ledger.run.trials[place].candidates[0]].dataset].dataset;
+                    &self.data[ledger.run.trials[ledger.run.trials[index].candidates[0]].dataset].dataset;
                 match &data.log {
                     Some(log) => {
                         system::set_threads(self.machine.jobs());
-                        ledger.blend_rankings(place, &identity.id, self.registry, (data, log))?;
+                        ledger.blend_rankings(index, &identity.id, self.registry, (data, log))?;
                     }
-                    None => ledger.blend(place, &identity.id, self.data)?,
+                    None => ledger.blend(index, &identity.id, self.data)?,
                 }
-                ledger.reread(place, &identity.id);
+                ledger.reread(index, &identity.id);
                 ledger.refresh();
             }
         }
@@ -224,21 +224,21 @@ impl Sweep<'_> {
             .flat_map(|(job, _)| &job.trials)
             .map(|trial| &trial.id)
             .collect();
-        busy.extend(queue.iter().filter_map(|ready| Some(&ledger.identities[ready.place].as_ref()?.id)));
+        busy.extend(queue.iter().filter_map(|ready| Some(&ledger.identities[ready.index].as_ref()?.id)));
         let again =
-            ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|place| (place, None));
-        let fresh = ledger.states.iter().enumerate().filter_map(|(place, state)| match state {
-            State::Ready { until } if self.wanted[place] && plans[place].is_built() => Some((place, *until)),
+            ledger.lacking_weights(self.access == Access::Exclusive).into_iter().map(|index| (index, None));
+        let fresh = ledger.states.iter().enumerate().filter_map(|(index, state)| match state {
+            State::Ready { until } if self.wanted[index] && plans[index].is_built() => Some((index, *until)),
             _ => None,
         });
         let mut ready = Vec::new();
-        for (place, until) in again.chain(fresh) {
-            let Some(identity) = &ledger.identities[place] else { continue };
+        for (index, until) in again.chain(fresh) {
+            let Some(identity) = &ledger.identities[index] else { continue };
             let can_start = !busy.contains(&identity.id)
                 && identity.start.as_ref().is_none_or(|start| ledger.has_weights(start));
             if can_start && started.insert((identity.id.clone(), until)) {
                 busy.insert(&identity.id);
-                let plan = &ledger.trials[place].plan;
+                let plan = &ledger.trials[index].plan;
                 let key = self
                     .machine
                     .stack()
@@ -247,8 +247,8 @@ impl Sweep<'_> {
                     || Training::checkpoint_step(&ledger.folder.trial_file(&identity.id, "checkpoint"));
                 let shape = key.transpose()?.map(|key| (key, plan.dataset, step()));
                 let size =
-                    sizes[place].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
-                ready.push(Ready { place, until, size, shape });
+                    sizes[index].filter(|_| plan.best_of.is_empty()).map_or_else(|| self.size(plan), Ok)?;
+                ready.push(Ready { index, until, size, shape });
             }
         }
         let starts: HashSet<usize> = plans
@@ -259,7 +259,7 @@ impl Sweep<'_> {
             .flatten()
             .copied()
             .collect();
-        ready.sort_by_key(|trial| Reverse((starts.contains(&trial.place), trial.size.work as u64)));
+        ready.sort_by_key(|trial| Reverse((starts.contains(&trial.index), trial.size.work as u64)));
         Ok(ready)
     }
 
@@ -287,15 +287,15 @@ impl Sweep<'_> {
                 continue;
             }
             let stack = take_stack(queue, self.machine.stack().unwrap_or(1), room, idle);
-            let dataset = ledger.run.trials[stack[0].place].dataset;
+            let dataset = ledger.run.trials[stack[0].index].dataset;
             let trial = |ready: &Ready| {
-                let identity = ledger.identities[ready.place].clone()?;
+                let identity = ledger.identities[ready.index].clone()?;
                 Some(JobTrial {
-                    place: ready.place,
+                    index: ready.index,
                     id: identity.id,
                     start: identity.start,
                     data: ledger.run.dataset(dataset).fingerprint.to_owned(),
-                    plan: ledger.trials[ready.place].plan.clone(),
+                    plan: ledger.trials[ready.index].plan.clone(),
                 })
             };
             let job = Job {
@@ -354,7 +354,7 @@ impl Sweep<'_> {
         };
         for trial in &trials {
             let has_ended = ledger
-                .reread(trial.place, &trial.id)
+                .reread(trial.index, &trial.id)
                 .is_some_and(|record| record.outcome.status != Status::Pruned);
             if let Some(cause) = crash.clone().filter(|_| !has_ended) {
                 worker::record(
@@ -364,7 +364,7 @@ impl Sweep<'_> {
                     Default::default(),
                 )?;
             }
-            if let Some(record) = ledger.reread(trial.place, &trial.id) {
+            if let Some(record) = ledger.reread(trial.index, &trial.id) {
                 notify(Event::Ended { seat, trial: &trial.plan, outcome: &record.outcome });
             }
         }
@@ -383,12 +383,12 @@ fn take_stack(queue: &mut VecDeque<Ready>, most: usize, room: u64, idle_seats: u
         .min((room.saturating_sub(queue[0].size.data_bytes) / queue[0].size.bytes.max(1)) as usize);
     let mut stack = Vec::from_iter(queue.pop_front());
     while stack.len() < size {
-        let Some(place) =
+        let Some(index) =
             queue.iter().position(|other| (&other.shape, other.until) == (&stack[0].shape, stack[0].until))
         else {
             break;
         };
-        stack.extend(queue.remove(place));
+        stack.extend(queue.remove(index));
     }
     stack
 }

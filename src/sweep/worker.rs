@@ -88,8 +88,8 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
     let has_ended = (0..setups.len()).map(|trial| training.has_ended(trial)).collect_vec();
     if has_ended.contains(&false) {
         save(&training)?;
-        for (place, outcome) in
-            training.outcomes().into_iter().enumerate().filter(|(place, _)| !has_ended[*place])
+        for (index, outcome) in
+            training.outcomes().into_iter().enumerate().filter(|(index, _)| !has_ended[*index])
         {
             let paused = Outcome {
                 status: Status::Pruned,
@@ -99,17 +99,17 @@ fn train(registry: &Registry, job: &Job, stop: &AtomicBool) -> Result<Reply> {
                 ..outcome
             };
             // Another Slurm task may have taken an equal trial of another model to its end meanwhile.
-            let stored = Record::load(&folder.trial_file(&job.trials[place].id, "json"));
+            let stored = Record::load(&folder.trial_file(&job.trials[index].id, "json"));
             if !stored.is_ok_and(|stored| stored.outcome.status == Status::Ok) {
-                record(&folder, &job.trials[place], paused, HeldOutScores::default())?;
+                record(&folder, &job.trials[index], paused, HeldOutScores::default())?;
             }
         }
     }
     if has_ended.contains(&true) {
-        for (place, finished) in
-            training.finish()?.into_iter().enumerate().filter(|(place, _)| has_ended[*place])
+        for (index, finished) in
+            training.finish()?.into_iter().enumerate().filter(|(index, _)| has_ended[*index])
         {
-            store(&folder, &job.trials[place], finished)?;
+            store(&folder, &job.trials[index], finished)?;
         }
     }
     Ok(Reply::Done)

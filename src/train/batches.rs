@@ -7,7 +7,7 @@ use super::{Feed, Network, order};
 use crate::data::Dataset;
 use crate::ops::{Batch, Padded};
 
-/// One step, and its rows' place in the epoch's order.
+/// One step, and its rows' index in the epoch's order.
 #[derive(Clone)]
 pub struct Step {
     pub number: u64,

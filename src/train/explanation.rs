@@ -35,7 +35,7 @@ struct Part {
     unit: u32,
     feature: u32,
     value: f32,
-    /// Its place in the row.
+    /// Its index in the row.
     position: usize,
 }
 

@@ -34,7 +34,7 @@ impl Engine {
 #[derive(Clone, Copy)]
 pub(super) struct Usage {
     linear: bool,
-    /// Its place among the embedded fields.
+    /// Its index among the embedded fields.
     pub embedded: Option<u16>,
 }
 
@@ -53,10 +53,10 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(schema: &Schema, rows: &'a Rows) -> Self {
-        let (fields, mut places) = (schema.fields.as_deref().unwrap_or_default(), 0..u16::MAX);
+        let (fields, mut indices) = (schema.fields.as_deref().unwrap_or_default(), 0..u16::MAX);
         let usage = fields.iter().map(|field| Usage {
             linear: field.linear,
-            embedded: field.embedded.then(|| places.next()).flatten(),
+            embedded: field.embedded.then(|| indices.next()).flatten(),
         });
         Self {
             rows,
@@ -91,20 +91,20 @@ impl<'a> Reader<'a> {
         batch.labels.extend(rows.iter().map(|&row| labels[row as usize]));
         batch.weights.clear();
         batch.weights.extend(rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row as usize])));
-        let ahead = |place: usize| order[(place + ROWS_AHEAD).min(order.len() - 1)] as usize;
+        let ahead = |offset: usize| order[(offset + ROWS_AHEAD).min(order.len() - 1)] as usize;
         if let (&Layout::Fixed(width @ 1..), None, true) =
             (layout, values, self.is_uniform && !self.usage.is_empty())
         {
-            let row = |place: usize| {
-                prefetch(features, ahead(place) * width..(ahead(place) + 1) * width);
-                &features[order[place] as usize * width..][..width]
+            let row = |offset: usize| {
+                prefetch(features, ahead(offset) * width..(ahead(offset) + 1) * width);
+                &features[order[offset] as usize * width..][..width]
             };
             return batch.embedded.set_one_hot(width, range.map(row));
         }
         std::iter::once(&mut batch.embedded).chain(&mut batch.linear).for_each(Listed::clear);
-        for (place, row) in range.zip(rows.iter().map(|&row| row as usize)) {
-            prefetch(features, self.rows.entries(ahead(place)));
-            values.inspect(|values| prefetch(values, self.rows.entries(ahead(place))));
+        for (offset, row) in range.zip(rows.iter().map(|&row| row as usize)) {
+            prefetch(features, self.rows.entries(ahead(offset)));
+            values.inspect(|values| prefetch(values, self.rows.entries(ahead(offset))));
             self.push_embedded(&mut batch.embedded, row);
             if let Some(linear) = &mut batch.linear {
                 linear.push_present(self.entries(row).map(|(feature, value, usage, position)| Entry {
@@ -143,12 +143,12 @@ impl<'a> Reader<'a> {
         let length = rows.iter().map(|&row| self.rows.entries(row as usize).len()).fold(2, usize::max);
         let (mut features, mut fields) = (vec![0i32; rows.len() * length], vec![0i16; rows.len() * length]);
         let (mut linear, mut embedded) = (vec![0f32; rows.len() * length], vec![0f32; rows.len() * length]);
-        for (place, &row) in rows.iter().enumerate() {
+        for (offset, &row) in rows.iter().enumerate() {
             let present = || self.entries(row as usize).filter(|entry| entry.1 != 0.0);
             // Padding repeats a feature of the row, so that no other table row counts as touched.
-            features[place * length..][..length].fill(present().next().map_or(0, |entry| entry.0 as i32));
+            features[offset * length..][..length].fill(present().next().map_or(0, |entry| entry.0 as i32));
             for (feature, value, usage, position) in present() {
-                let at = place * length + usize::from(position);
+                let at = offset * length + usize::from(position);
                 (features[at], fields[at]) = (feature as i32, usage.embedded.unwrap_or(0) as i16);
                 linear[at] = if usage.linear { value } else { 0.0 };
                 embedded[at] = if usage.embedded.is_some() { value } else { 0.0 };
@@ -184,7 +184,6 @@ fn pick(whole: &Padded, rows: &Tensor) -> Padded {
 /// Some rows of a split, in an order that each trial of a stack may have to itself.
 pub struct Feed<'a> {
     reader: Reader<'a>,
-
     len: usize,
     form: Form,
 }
@@ -264,7 +263,6 @@ impl<'a> Feed<'a> {
         match &mut self.form {
             Form::Listed { order, batch } => {
                 self.reader.fill(batch, order, range);
-
                 Input::Listed(batch)
             }
             Form::Padded { whole, orders, batch } => {

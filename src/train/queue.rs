@@ -47,7 +47,7 @@ impl StepInputs {
 
 pub struct Queue {
     inputs: StepInputs,
-    /// The next step's places along the first axis: `[trials]`.
+    /// The next step's indices along the first axis: `[trials]`.
     cursor: Tensor,
     /// The number of trials, on the device.
     stride: Tensor,

@@ -11,7 +11,7 @@ const LOWEST_RATE: f64 = 1e-6;
 pub struct Tracker {
     pub learning_rate: f64,
     curve: Vec<CurvePoint>,
-    /// A place in `curve`; never the start's, so that a model that first gets worse has time to recover.
+    /// An index in `curve`; never the start's, so that a model that first gets worse has time to recover.
     best: Option<usize>,
     /// Whether the start is better still, and so is the point that is kept.
     #[serde(default)]

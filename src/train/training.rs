@@ -311,7 +311,7 @@ impl<'a> Training<'a> {
         itertools::izip!(0.., outcomes, valid, test).map(finish).collect()
     }
 
-    /// All that a step reads or writes. A checkpoint names each by its place here.
+    /// All that a step reads or writes. A checkpoint names each by its index here.
     fn state(&self) -> impl Iterator<Item = &Floats> {
         let values = self.network.store.parameters().map(|(_, values)| values);
         let averages = self.average.iter().flat_map(|average| &average.values);
@@ -337,7 +337,7 @@ impl<'a> Training<'a> {
         tensor_file::write(
             path,
             &note,
-            own.enumerate().map(|(place, own)| (place.to_string(), own)).collect(),
+            own.enumerate().map(|(number, own)| (number.to_string(), own)).collect(),
         )
     }
 
@@ -349,8 +349,8 @@ impl<'a> Training<'a> {
             let file = TensorFile::open(path)?;
             let tensors = file.tensors()?;
             let (position, tracker): (Position, Tracker) = serde_json::from_str(&file.note)?;
-            let fits = self.state().enumerate().all(|(place, all)| {
-                tensors.get(&place.to_string()).is_some_and(|saved| saved.size() == all.shape()[1..])
+            let fits = self.state().enumerate().all(|(number, all)| {
+                tensors.get(&number.to_string()).is_some_and(|saved| saved.size() == all.shape()[1..])
             });
             ensure!(fits, "{} is another trial's", path.display());
             loaded.push((position, tracker, tensors));
@@ -360,8 +360,8 @@ impl<'a> Training<'a> {
             "the checkpoints are from different steps"
         );
         for (trial, (position, tracker, tensors)) in loaded.into_iter().enumerate() {
-            for (place, all) in self.state_mut().enumerate() {
-                all.assign_trial(trial, &tensors[&place.to_string()]);
+            for (number, all) in self.state_mut().enumerate() {
+                all.assign_trial(trial, &tensors[&number.to_string()]);
             }
             (self.position, self.trackers[trial]) = (position, tracker);
         }

@@ -20,9 +20,14 @@ impl Encoder {
         };
         ensure!(keys.len() == key_names.len(), "the stored columns are damaged");
         if let Some(statistics) = &self.statistics {
-            wired.extend(statistics::write(statistics, &keys, &self.fields().unwrap_or_default()));
+            wired.extend(statistics::write(
+                statistics,
+                &keys,
+                &self.fields().unwrap_or_default(),
+                &inputs.ones(),
+            ));
         }
-        ensure!(!wired.is_empty(), "the model has no column to take as input");
+
         Ok(wired)
     }
 }

@@ -45,6 +45,12 @@ impl Inputs {
         self.declared.values()
     }
 
+    /// `[rows, 1]` of 1. There must be an input.
+    pub(super) fn ones(&self) -> Wire {
+        let first = &self.declared[0].wire;
+        Wire::concatenate(&[first.length(0), first.vector(&[1i64])], 0).shape_filled(1f32)
+    }
+
     pub(super) fn is_text(&self, column: &str) -> bool {
         self.texts.contains(column)
     }

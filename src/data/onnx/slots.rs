@@ -39,13 +39,13 @@ pub enum Slots {
 }
 
 impl Slots {
-    /// `first` is the feature of slot 0.
-    pub fn entries(self, field: usize, first: u32) -> WiredField {
+    /// `first` is the feature of slot 0, and `ones` is `[rows, 1]`.
+    pub fn entries(self, field: usize, first: u32, ones: &Wire) -> WiredField {
         let first = i64::from(first);
         match self {
             Self::One(slots) => {
                 let features = slots.unsqueeze(1) + first;
-                WiredField { values: features.filled(1f32), features, owner: Owner::Single(field) }
+                WiredField { values: ones.clone(), features, owner: Owner::Single(field) }
             }
             Self::Scaled(numbers) => {
                 let numbers = numbers.unsqueeze(1);

@@ -7,7 +7,7 @@ use super::slots::{Owner, Slots, WiredField};
 use crate::data::columns::field::Field;
 use crate::data::statistics::fitted::{Statistic, Statistics};
 use crate::data::statistics::keys::odd_radix;
-use crate::onnx::Wire;
+use crate::onnx::{Type, Wire};
 
 /// One column's code in each row, and a number above every code.
 pub struct WiredKey {
@@ -16,15 +16,15 @@ pub struct WiredKey {
 }
 
 /// A mean and a count for each statistic. Those are the last of `fields`.
-pub fn write(statistics: &Statistics, keys: &[WiredKey], fields: &[Field]) -> Vec<WiredField> {
+pub fn write(statistics: &Statistics, keys: &[WiredKey], fields: &[Field], ones: &Wire) -> Vec<WiredField> {
     let first_field = fields.len() - 2 * statistics.each.len();
     let of_statistic = |(statistic, field): (&Statistic, usize)| {
         let (means, buckets) = look_up(statistics, statistic, keys);
         let values = means.unsqueeze(1);
-        let features = values.filled(i64::from(fields[field].features.start));
+        let features = ones.cast(Type::Int64) * i64::from(fields[field].features.start);
         [
             WiredField { features, values, owner: Owner::Single(field) },
-            Slots::One(buckets).entries(field + 1, fields[field + 1].features.start),
+            Slots::One(buckets).entries(field + 1, fields[field + 1].features.start, ones),
         ]
     };
     statistics.each.iter().zip((first_field..).step_by(2)).flat_map(of_statistic).collect()

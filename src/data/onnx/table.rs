@@ -1,6 +1,6 @@
 //! A table's fields and keys.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::categories::Categories;
 use super::inputs::Inputs;
@@ -16,10 +16,7 @@ pub fn write(columns: &TableColumns, inputs: &mut Inputs) -> Result<(Vec<WiredFi
         Some(joined) => joined.slots(columns, field),
         None => Ok(of_own_column(columns, field, inputs)),
     };
-    let mut fields = Vec::new();
-    for (index, field) in columns.fields.iter().enumerate() {
-        fields.push(slots(field)?.entries(index, field.first));
-    }
+    let slots_of_fields: Vec<Slots> = columns.fields.iter().map(&mut slots).collect::<Result<_>>()?;
     let mut keys = Vec::new();
     for key in &columns.keys {
         keys.push(WiredKey {
@@ -27,7 +24,10 @@ pub fn write(columns: &TableColumns, inputs: &mut Inputs) -> Result<(Vec<WiredFi
             radix: key.transform.size(&columns.vocabularies).into(),
         });
     }
-    Ok((fields, keys))
+    ensure!(inputs.all().next().is_some(), "the model has no column to take as input");
+    let ones = inputs.ones();
+    let entries = |(index, slots): (usize, Slots)| slots.entries(index, columns.fields[index].first, &ones);
+    Ok((slots_of_fields.into_iter().enumerate().map(entries).collect(), keys))
 }
 
 fn of_own_column(columns: &TableColumns, field: &FittedField, inputs: &mut Inputs) -> Slots {

@@ -94,7 +94,7 @@ impl Key {
 
     /// Where it belongs in a table of this size.
     #[inline]
-    pub fn place(self, size: usize) -> usize {
+    pub fn index(self, size: usize) -> usize {
         let mix = |bits: u64| (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = mix(mix(u64::from(self.bits[1]) << 32 | u64::from(self.bits[0])));
         ((u128::from(hash) * size as u128) >> 64) as usize
@@ -120,7 +120,7 @@ impl Dictionary {
     /// The string's code, or else the free slot for it.
     #[inline]
     fn probe<'a>(&self, key: Key, text: impl Fn() -> &'a str) -> Result<u32, usize> {
-        let mut at = key.place(self.slots.len());
+        let mut at = key.index(self.slots.len());
         loop {
             let (other, number) = self.slots[at];
             let code = number.checked_sub(1).ok_or(at)?;
@@ -141,12 +141,12 @@ impl Dictionary {
         self.probe(key, || text).unwrap_or_else(|free| self.insert(free, key, text))
     }
 
-    /// The codes of many strings. `text` gives the one at a place in `keys`.
+    /// The codes of many strings. `text` gives the one at an index in `keys`.
     pub fn codes<'a>(&mut self, keys: &[Key], text: impl Fn(usize) -> &'a str) -> Vec<u32> {
         let code = |(at, &key): (usize, &Key)| {
             if let (true, Some(ahead)) = (self.slots.len() > SMALL_TABLE, keys.get(at + 16)) {
-                let place = ahead.place(self.slots.len());
-                prefetch(&self.slots, place..place + 1);
+                let index = ahead.index(self.slots.len());
+                prefetch(&self.slots, index..index + 1);
             }
             self.probe(key, || text(at)).unwrap_or_else(|free| self.insert(free, key, text(at)))
         };
@@ -161,7 +161,7 @@ impl Dictionary {
         if count > if size <= SMALL_TABLE { size / 8 } else { size / 3 * 2 } {
             let old = std::mem::replace(&mut self.slots, vec![Default::default(); 2 * size]);
             for slot in old.into_iter().filter(|slot| slot.1 != 0) {
-                let mut at = slot.0.place(2 * size);
+                let mut at = slot.0.index(2 * size);
                 while self.slots[at].1 != 0 {
                     at = (at + 1) & (2 * size - 1);
                 }

@@ -116,8 +116,8 @@ impl PanelSpec {
         given.unwrap_or_else(|| if is_whole { "none".to_owned() } else { show_value(value) })
     }
 
-    /// The place of a value of the key in `at`.
-    pub fn place(&self, value: &Value) -> Option<usize> {
+    /// The index of a value of the key in `at`.
+    pub fn index(&self, value: &Value) -> Option<usize> {
         self.at.iter().position(|at| same(at, value))
     }
 

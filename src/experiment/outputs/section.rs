@@ -51,7 +51,7 @@ impl<'a> Section<'a> {
         Self { parent: Some(parent.path.clone()), ..self }
     }
 
-    /// The place and key of each item under `key`, which holds one item or a list.
+    /// The index and key of each item under `key`, which holds one item or a list.
     pub fn items(&self, key: &str) -> Vec<(Self, String)> {
         match self.raw(key) {
             None => Vec::new(),

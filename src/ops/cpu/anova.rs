@@ -17,8 +17,8 @@ macro_rules! with_sums {
             (count, zero) => with_sums!(@in vec![zero; count], $sums, $body),
         }
     };
-    (@in $place:expr, $sums:ident, $body:expr) => {{
-        let $sums = &mut $place[..];
+    (@in $index:expr, $sums:ident, $body:expr) => {{
+        let $sums = &mut $index[..];
         $body
     }};
 }

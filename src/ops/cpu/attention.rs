@@ -106,7 +106,7 @@ impl Kernel<'_> {
             });
         }
         self.hidden = hidden;
-        self.weights = self.pairs.places.iter().map(|&place| scores[place as usize]).collect();
+        self.weights = self.pairs.indices.iter().map(|&index| scores[index as usize]).collect();
         let mut rest = &mut self.weights[..];
         vectorized!(|simd| for row in 0..self.rows.len() {
             let weights = rest.split_off_mut(..pair_count(self.rows.row(row).len())).unwrap_or_default();
@@ -162,7 +162,7 @@ impl Kernel<'_> {
         vectorized!(|simd| for (row, gradient) in gradient.chunks_exact(k).enumerate() {
             let entries = self.rows.row(row);
             self.factors(&mut factors, row, entries);
-            let (weights, places) = (&self.weights[start..][..factors.len()], &self.pairs.places[start..]);
+            let (weights, indices) = (&self.weights[start..][..factors.len()], &self.pairs.indices[start..]);
             start += factors.len();
 
             // The gradient of each weight, then through the softmax.
@@ -175,9 +175,10 @@ impl Kernel<'_> {
                 }
             }
             let mean = dot(simd, weights, &pulls);
-            for (((&place, weight), pull), factor) in places.iter().zip(weights).zip(&pulls).zip(&mut factors)
+            for (((&index, weight), pull), factor) in
+                indices.iter().zip(weights).zip(&pulls).zip(&mut factors)
             {
-                scores[place as usize] += weight * (pull - mean);
+                scores[index as usize] += weight * (pull - mean);
                 *factor *= weight;
             }
 

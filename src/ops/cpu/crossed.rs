@@ -13,8 +13,8 @@ impl Run<'_> {
         let (values, mut output) = (self.store.slice(memory), Floats::output(rows.len(), 1));
         for (row, total) in output.iter_mut().enumerate() {
             let own = |side: &Side| {
-                let (place, first) = (side.place, side.features.start);
-                let entries = rows.row(row).iter().filter(move |entry| entry.field == place);
+                let (index, first) = (side.field, side.features.start);
+                let entries = rows.row(row).iter().filter(move |entry| entry.field == index);
                 entries.map(move |entry| ((entry.feature - first) as usize, entry.value))
             };
             *total = iproduct!(own(a), own(b)).map(|((i, x), (j, y))| x * y * values[i * width + j]).sum();

@@ -1,24 +1,18 @@
 //! Sums over pairs of field vectors, with no pair's product ever stored.
 
-use std::sync::Arc;
-
 use itertools::{Itertools, iproduct, izip};
 
 use super::tape::{Operand, Run};
 use crate::ops::floats::{Buffer, Floats};
+use crate::ops::graph::PairSum;
 use crate::ops::matrix::Matrix;
 use crate::ops::simd::{Lanes, add_scaled, dot};
 use crate::ops::store::Parameter;
 
 impl Run<'_> {
-    /// Σ ⟨w ⊙ vᵢ, vⱼ⟩ over the pairs of each row's `count` vectors.
-    pub fn pair_sum(
-        &mut self,
-        vectors: Operand,
-        count: usize,
-        pairs: Arc<[[usize; 2]]>,
-        weights: Option<Operand>,
-    ) -> Operand {
+    /// Σ ⟨w ⊙ vᵢ, vⱼ⟩ over the pairs of each row's vectors.
+    pub fn pair_sum(&mut self, vectors: Operand, kernel: PairSum, weights: Option<Operand>) -> Operand {
+        let PairSum { vectors: count, pairs, are_disjoint } = kernel;
         let (k, width) = (vectors.width, count * vectors.width);
         let factors =
             weights.as_ref().map_or_else(|| vec![1.0; pairs.len() * k], |weights| weights.values.to_vec());
@@ -34,7 +28,7 @@ impl Run<'_> {
             let values = &vectors.values[..];
             let mut back = Buffer::zeros(values.len());
             let rows = izip!(back.chunks_mut(width), values.chunks(width), &*gradient);
-            if weights.is_none() && pairs.as_flattened().iter().all_unique() {
+            if weights.is_none() && are_disjoint {
                 // As in FFM, where a vector's slope is just its one partner.
                 vectorized!(|simd| for (back, row, &gradient) in rows {
                     spans!(simd, k, |span| for [i, j] in &*pairs {

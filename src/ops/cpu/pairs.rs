@@ -18,8 +18,8 @@ pub struct Pair {
 
 pub struct Pairs {
     pub distinct: Vec<Pair>,
-    /// For each row's pairs (a, b) with a < b, in order: the place in `distinct`.
-    pub places: Vec<u32>,
+    /// For each row's pairs (a, b) with a < b, in order: the index in `distinct`.
+    pub indices: Vec<u32>,
 }
 
 /// How many pairs `entries` entries make.
@@ -44,8 +44,8 @@ impl Pairs {
     pub fn of(batch: &Batch) -> Self {
         let (rows, is_shared) = (&batch.embedded, !batch.has_slot_per_entry);
         let total: usize = (0..rows.len()).map(|row| pair_count(rows.row(row).len())).sum();
-        let (mut distinct, mut places) = (Vec::with_capacity(total + 1), Vec::with_capacity(total));
-        // (the two features, their place); no pair has the largest feature twice.
+        let (mut distinct, mut indices) = (Vec::with_capacity(total + 1), Vec::with_capacity(total));
+        // (the two features, their index); no pair has the largest feature twice.
         let mut seen = vec![([u32::MAX; 2], 0); total.next_power_of_two().clamp(2, REMEMBERED)];
         let shift = 32 - seen.len().ilog2();
         for row in 0..rows.len() {
@@ -54,24 +54,24 @@ impl Pairs {
                 // A new pair is written in any case and kept by counting it, since that cannot be predicted.
                 let mut count = distinct.len();
                 distinct.resize(count + entries.len() - at, Pair::default());
-                places.extend(entries[at + 1..].iter().map(|b| {
+                indices.extend(entries[at + 1..].iter().map(|b| {
                     let pair = Pair::new(a, b);
                     distinct[count] = pair;
-                    let mut place = count as u32;
+                    let mut index = count as u32;
                     if is_shared && pair.scale == 1.0 {
                         let hash =
                             (a.feature.wrapping_mul(0x85EB_CA6B) ^ b.feature).wrapping_mul(0x9E37_79B1);
                         let old = &mut seen[(hash >> shift) as usize];
-                        place = std::hint::select_unpredictable(old.0 == pair.features, old.1, place);
-                        *old = (pair.features, place);
+                        index = std::hint::select_unpredictable(old.0 == pair.features, old.1, index);
+                        *old = (pair.features, index);
                     }
-                    count += usize::from(place as usize == count);
-                    place
+                    count += usize::from(index as usize == count);
+                    index
                 }));
                 distinct.truncate(count);
             }
         }
-        Self { distinct, places }
+        Self { distinct, indices }
     }
 }
 

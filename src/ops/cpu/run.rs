@@ -36,7 +36,7 @@ impl Run<'_> {
         values[graph.output].take().expect("the output is the last step")
     }
 
-    /// `values` has a place for each node.
+    /// `values` has an element for each node.
     pub(super) fn compute(&mut self, graph: &Graph, steps: &[Step], values: &mut [Option<Operand>]) {
         for step in steps {
             let node = &graph.nodes[step.node];
@@ -68,9 +68,7 @@ impl Run<'_> {
             Fused::OuterProduct { fields } => {
                 self.outer_product(input.with_width(fields * input.width), fields)
             }
-            Fused::PairSum { vectors, ref pairs } => {
-                self.pair_sum(nth(0), vectors, pairs.clone(), inputs.get(1).cloned())
-            }
+            Fused::PairSum(ref kernel) => self.pair_sum(nth(0), kernel.clone(), inputs.get(1).cloned()),
             Fused::PairForms { fields, matrices } => self.pair_forms(nth(0), fields, matrices),
             Fused::Anova { fields, order } => self.anova(nth(0), fields, order),
             Fused::Cross => self.gated(Some(nth(0)), nth(1), nth(2)),

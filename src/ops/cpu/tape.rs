@@ -24,7 +24,7 @@ pub struct Run<'a> {
 pub struct Operand {
     pub values: Rc<Shared>,
     pub width: usize,
-    /// The place on the tape of the kernel that made it, if it has a gradient.
+    /// The index on the tape of the kernel that made it, if it has a gradient.
     origin: Option<usize>,
 }
 
@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
 
     /// Runs the tape backwards from the gradient of `output`.
     pub fn unwind(self, output: &Operand, gradient: Buffer, gradients: &mut Gradients) {
-        let (store, distinct) = (self.store, self.batch.distinct.len());
+        let (store, distinct) = (self.store, self.batch.slot_features.len());
         let mut flow = Flow { store, gradients, pending: vec![None; self.tape.len()], distinct };
         flow.send(output, gradient);
         for backward in self.tape.into_iter().rev() {

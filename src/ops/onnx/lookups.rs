@@ -70,7 +70,7 @@ impl Export<'_> {
         let embedded = &self.rows.embedded;
         let fields = self.rows.fields.clone().unwrap_or_else(|| embedded.features.indices_along(1));
         let own = |side: &Side, axis: i64| {
-            let values = fields.equals(i64::from(side.place)).choose(&embedded.values, 0f32);
+            let values = fields.equals(i64::from(side.field)).choose(&embedded.values, 0f32);
             let index = values.equals(0f32).choose(0i64, &embedded.features - i64::from(side.features.start));
             (index.unsqueeze(axis), values.unsqueeze(axis))
         };

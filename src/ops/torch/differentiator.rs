@@ -59,17 +59,17 @@ impl Differentiator {
         let mut run = Run::new(store, padded, Some(masks));
         let mut leaves = Vec::new();
         let mut indices = store.values.iter().map(|_| None).collect_vec();
-        for (place, used) in self.uses.iter().enumerate() {
+        for (position, used) in self.uses.iter().enumerate() {
             let leaf = match used {
                 Use::Leaf(leaf) => leaf.shallow_clone(),
                 Use::Table => {
-                    let index = indices[place].insert(run.table_index(Parameter(place)));
-                    store.values[place].gather(index).set_requires_grad(true)
+                    let index = indices[position].insert(run.table_index(Parameter(position)));
+                    store.values[position].gather(index).set_requires_grad(true)
                 }
                 Use::Fixed | Use::Statistic => continue,
             };
-            run.read[place] = leaf.shallow_clone().into();
-            leaves.push((place, leaf));
+            run.read[position] = leaf.shallow_clone().into();
+            leaves.push((position, leaf));
         }
         let scores = shaped(&run.forward(graph, &self.indices), &[1]);
         let mut gradients = std::mem::take(&mut run.observed);
@@ -77,13 +77,13 @@ impl Differentiator {
             let slopes = tch::no_grad(|| loss::gradient_tensor(&scores, padded, objective));
             let inputs = leaves.iter().map(|(_, leaf)| leaf).collect_vec();
             let found = Tensor::run_backward(&[scores * slopes], &inputs, false, false);
-            for ((place, _), gradient) in leaves.iter().zip(found) {
-                gradients[*place] = gradient.defined().then_some(gradient);
+            for ((position, _), gradient) in leaves.iter().zip(found) {
+                gradients[*position] = gradient.defined().then_some(gradient);
             }
         }
-        let derivative = |(place, (gradient, index)): (usize, (Option<Tensor>, Option<Tensor>))| {
-            let read = || run.parameter(Parameter(place));
-            (!matches!(self.uses[place], Use::Fixed)).then(|| Derivative {
+        let derivative = |(position, (gradient, index)): (usize, (Option<Tensor>, Option<Tensor>))| {
+            let read = || run.parameter(Parameter(position));
+            (!matches!(self.uses[position], Use::Fixed)).then(|| Derivative {
                 gradient: gradient.unwrap_or_else(|| read().zeros_like()),
                 rows: index.map(|index| (index, read().shallow_clone())),
             })

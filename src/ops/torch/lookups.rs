@@ -21,10 +21,10 @@ impl Run<'_> {
             }
             Lookup::FieldVectors { table, fields } => {
                 let scaled = self.scaled(table);
-                let Some(places) = &padded.fields else { return scaled };
+                let Some(indices) = &padded.fields else { return scaled };
                 let mut shape = scaled.size();
                 shape[2] = fields as i64;
-                let index = places.unsqueeze(-1).expand_as(&scaled);
+                let index = indices.unsqueeze(-1).expand_as(&scaled);
                 Tensor::zeros(shape, (Kind::Float, scaled.device())).scatter_add(2, &index, &scaled)
             }
             Lookup::BiInteraction(embeddings) => {
@@ -69,9 +69,9 @@ impl Run<'_> {
         dropout: Option<Dropout>,
     ) -> Tensor {
         let length = self.padded.features.size()[2];
-        let places = Tensor::triu_indices(length, length, 1, (Kind::Int64, self.store.device));
+        let indices = Tensor::triu_indices(length, length, 1, (Kind::Int64, self.store.device));
         let paired =
-            |each: &Tensor| each.index_select(2, &places.get(0)) * each.index_select(2, &places.get(1));
+            |each: &Tensor| each.index_select(2, &indices.get(0)) * each.index_select(2, &indices.get(1));
         let pairs = paired(&self.scaled(embeddings));
         let absent = paired(&self.embedded().ne(0.0)).logical_not();
         let hidden = pairs.flatten(1, 2).bmm(self.parameter(network.weights)) + self.parameter(network.bias);
@@ -88,7 +88,7 @@ impl Run<'_> {
         let in_order = || Tensor::arange(features.size()[2], (Kind::Int64, self.store.device));
         let fields = self.padded.fields.as_ref().map_or_else(in_order, Tensor::shallow_clone);
         let own = |side: &Side, axis: i64| {
-            let is_own = fields.eq(i64::from(side.place)).logical_and(&embedded.ne(0.0));
+            let is_own = fields.eq(i64::from(side.field)).logical_and(&embedded.ne(0.0));
             let index = (features - i64::from(side.features.start)) * &is_own;
             (index.unsqueeze(axis), (&embedded * is_own).unsqueeze(axis))
         };

@@ -25,24 +25,24 @@ pub fn shaped(tensor: &Tensor, shape: &[usize]) -> Tensor {
     if own == wanted { tensor.shallow_clone() } else { tensor.reshape(wanted) }
 }
 
-/// By node: the places that it picks, if it picks any.
+/// By node: the indices that it picks, if it picks any.
 pub fn indices(graph: &Graph, device: Device) -> Vec<Option<Tensor>> {
     let mut all = graph.nodes.iter().map(|_| None).collect_vec();
     for step in graph.steps(false) {
-        all[step.node] = picked(&graph.nodes[step.node], graph).map(|places| places.to(device));
+        all[step.node] = picked(&graph.nodes[step.node], graph).map(|positions| positions.to(device));
     }
     all
 }
 
 pub fn picked(node: &Node, graph: &Graph) -> Option<Tensor> {
-    let places = match &node.op {
+    let positions = match &node.op {
         Op::Primitive(Primitive::Select { indices, .. }) => indices.clone(),
         Op::Primitive(Primitive::UpperTriangle { diagonal }) => {
             upper_triangle(graph.nodes[node.inputs[0]].width(), *diagonal)
         }
         _ => return None,
     };
-    Some(Tensor::from_slice(&places.into_iter().map(|place| place as i64).collect_vec()))
+    Some(Tensor::from_slice(&positions.into_iter().map(|index| index as i64).collect_vec()))
 }
 
 pub fn compute(primitive: &Primitive, operands: Operands, node: &Node, graph: &Graph) -> Tensor {
@@ -56,7 +56,7 @@ pub fn compute(primitive: &Primitive, operands: Operands, node: &Node, graph: &G
         let own = &source(which).shape;
         shaped(&inputs[which], &[&vec![1; node.shape.len() - own.len()], &own[..]].concat())
     };
-    let places = || indices.expect("this primitive picks places");
+    let positions = || indices.expect("this primitive picks positions");
     let x = &inputs[0];
     match primitive {
         Primitive::Add => aligned(0) + aligned(1),
@@ -78,8 +78,8 @@ pub fn compute(primitive: &Primitive, operands: Operands, node: &Node, graph: &G
             _ => input(0).matmul(&aligned(1)),
         },
         Primitive::Transpose(one, other) => input(0).transpose(dim(one), dim(other)),
-        Primitive::Select { axis, .. } => input(0).index_select(dim(axis), places()),
-        Primitive::UpperTriangle { .. } => shaped(x, &[source(0).size()]).index_select(2, places()),
+        Primitive::Select { axis, .. } => input(0).index_select(dim(axis), positions()),
+        Primitive::UpperTriangle { .. } => shaped(x, &[source(0).size()]).index_select(2, positions()),
         Primitive::Concatenate => {
             let parts = all();
             let rows = parts.iter().map(|part| part.size()[1]).max().unwrap_or(1);

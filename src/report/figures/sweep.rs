@@ -85,7 +85,7 @@ pub fn panel(plot: &Plot, measure: Measure) -> Panel {
         }
         None if by_series => categories.iter().position(|name| name == label).map(|place| place as f64),
         None if categories.is_empty() => at?.as_f64(),
-        None => spec.place(at?).map(|place| place as f64),
+        None => spec.index(at?).map(|place| place as f64),
     };
 
     let has_place = |series: &&Series| {
@@ -142,7 +142,7 @@ pub fn heat_map(plot: &Plot, measure: Measure) -> Panel {
         spec.series.iter().map(|series| series.label.trim_start_matches(&prefix).to_owned()).collect();
     let row = |series: &Series| {
         let datum = |(at, part): &(Option<Value>, Selection)| {
-            plot.datum(spec.place(at.as_ref()?)? as f64, part, measure)
+            plot.datum(spec.index(at.as_ref()?)? as f64, part, measure)
         };
         plot.parts(series).iter().filter_map(datum).collect_vec()
     };

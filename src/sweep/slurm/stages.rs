@@ -9,7 +9,7 @@ use crate::sweep::{Ledger, State};
 /// Trials share a task until it is about this long, since a scheduler takes seconds to start one.
 const TASK_SECONDS: f64 = 60.0;
 
-/// Tasks that may run at once, each with its trials' places in the plan.
+/// Tasks that may run at once, each with its trials' indices in the plan.
 pub type Stage = Vec<Vec<usize>>;
 
 /// The wanted trials that lack a record, in stages that each wait for the one before.
@@ -24,21 +24,21 @@ pub fn stages(ledger: &Ledger, wanted: &[bool]) -> Vec<Vec<usize>> {
                 .flat_map(|plan| plan.prerequisites())
                 .dedup()
                 .flatten()
-                .map(|&place| &plans[place]);
+                .map(|&index| &plans[index]);
             let depth = parents.map(|parent| depths[parent.model.as_str()] + 1).max();
             depths.insert(model, depth.unwrap_or(0));
         }
     }
     let (mut stages, mut seen) = (BTreeMap::<_, Vec<usize>>::new(), HashSet::new());
-    for (place, plan) in
-        plans.iter().enumerate().filter(|(place, _)| wanted[*place] && ledger.states[*place] != State::Done)
+    for (index, plan) in
+        plans.iter().enumerate().filter(|(index, _)| wanted[*index] && ledger.states[*index] != State::Done)
     {
         if plan.halving.is_some()
-            || ledger.identities[place].as_ref().is_none_or(|identity| seen.insert(&identity.id))
+            || ledger.identities[index].as_ref().is_none_or(|identity| seen.insert(&identity.id))
         {
             let rungs = plan.halving.as_ref().map_or(0, |halving| halving.rungs.len());
             (0..=rungs)
-                .for_each(|rung| stages.entry((depths[plan.model.as_str()], rung)).or_default().push(place));
+                .for_each(|rung| stages.entry((depths[plan.model.as_str()], rung)).or_default().push(index));
         }
     }
     stages.into_values().collect()

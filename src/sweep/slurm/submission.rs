@@ -68,14 +68,14 @@ pub struct Script {
 
 /// An earlier submission to this folder whose jobs have not all ended, and those jobs.
 pub fn queued(folder: &Folder) -> Result<Option<(Submission, Vec<u64>)>> {
-    let places = fs::read_dir(folder.records()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let indices = fs::read_dir(folder.records()).into_iter().flatten().flatten().map(|entry| entry.path());
     let submitted =
-        places.filter_map(|place| Some((Jobs::load(&place.join(JOBS)).ok()?, place))).collect_vec();
+        indices.filter_map(|index| Some((Jobs::load(&index.join(JOBS)).ok()?, index))).collect_vec();
     let active = if submitted.is_empty() { Vec::new() } else { commands::active_jobs()? };
-    for (Jobs { mut ids }, place) in submitted {
+    for (Jobs { mut ids }, index) in submitted {
         ids.retain(|id| active.contains(id));
         if !ids.is_empty() {
-            return Ok(Some((Submission::load(&place.join(DESCRIPTION))?, ids)));
+            return Ok(Some((Submission::load(&index.join(DESCRIPTION))?, ids)));
         }
     }
     Ok(None)

@@ -73,7 +73,7 @@ impl<'a> Queries<'a> {
                 } else {
                     add_scores(&mut sums, &scores, 1.0, None)
                 }
-                placed.push(self.place(block, &sums));
+                placed.push(self.index(block, &sums));
             }
         });
         let gather = |count: usize| {
@@ -85,7 +85,7 @@ impl<'a> Queries<'a> {
 
     /// From a score for each row, each followed by those of its sampled candidates.
     pub fn rank_given(&self, scores: &[f32]) -> Option<Vec<Placing>> {
-        self.place(&self.queries, scores).map(by_row)
+        self.index(&self.queries, scores).map(by_row)
     }
 
     fn sampler(&self) -> Option<CandidateSampler<'_>> {
@@ -113,7 +113,7 @@ impl<'a> Queries<'a> {
         scorer.of_pairs(self.rows, &firsts.into_iter().flat_map(pairs).collect_vec())
     }
 
-    fn place(&self, block: &[Vec<u32>], mut scores: &[f32]) -> Option<Vec<(u32, Placing)>> {
+    fn index(&self, block: &[Vec<u32>], mut scores: &[f32]) -> Option<Vec<(u32, Placing)>> {
         let (interactions, items) = (&self.log.interactions[self.split], self.log.items.len());
         let mut placings = Vec::new();
         for rows in block {
