@@ -81,9 +81,8 @@ def read_table(folder: Path, label: str, columns: dict[str, Any]) -> Table:
     labels = [frame.pop(label).to_numpy(float) for frame in frames]
     numbers = {name for key in ["numeric", "log", "quantile", "log_squared"] for name in columns.get(key, [])}
     ids = set(columns.get("categorical", [])) - numbers
-    categories = [
-        name for name in frames[0] if name in ids or not pd.api.types.is_numeric_dtype(frames[0][name])
-    ]
+    numeric = set(frames[0].select_dtypes(["number", "bool"]).columns) - ids
+    categories = [name for name in frames[0].columns if name not in numeric]
     for frame in frames:
         frame[categories] = frame[categories].fillna("").astype(str)
     return Table(frames, labels, categories)

@@ -56,5 +56,5 @@ def flags(options: Mapping[str, object]) -> Iterator[str]:
 
 
 def command_line(command: str, operands: Iterable[object], options: Mapping[str, object]) -> list[str]:
-    """A mapping among the options becomes `--set`s. After `--`, a name that starts with a dash is no option."""
+    """A mapping among the options becomes `--set`s. After `--`, a name may start with a dash."""
     return [*command.split(), *flags(options), "--", *map(word, operands)]

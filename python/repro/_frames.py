@@ -43,10 +43,9 @@ def to_arrow(frame: Frame) -> pa.Table:
 
 
 def arrow_column(column: "pd.Series[Any]") -> pa.Array:
-    """Values that are of several types, or of one of pandas' own, become the text that a CSV file would have."""
-    is_plain = not isinstance(
-        getattr(column.dtype, "categories", column).dtype, pd.IntervalDtype | pd.PeriodDtype
-    )
+    """Mixed values and intervals become the text that a CSV file would have."""
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    is_plain = not isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype)
     try:
         return pa.array(column if is_plain else column.astype("string"), from_pandas=True)
     except (pa.ArrowException, OverflowError):

@@ -16,7 +16,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 def program(*arguments: object, binary: Path | None = None) -> str:
     """Runs the program, which must succeed, and returns all that it printed."""
-    command = [binary or find_program(), *map(str, arguments)]
+    command = [str(word) for word in [binary or find_program(), *arguments]]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == 0, done.stdout
     return done.stdout

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 import repro
 from repro._program import find_program
+from serve import raw_values
 from support import REPOSITORY, clicks, program
 
 Feed = dict[str, NDArray[Any]]
@@ -71,20 +73,6 @@ VARIANTS = {
     "finalmlp_gated": 'kind = "finalmlp", first_context = ["user"], second_context = ["item"]',
     "fewer_columns": 'kind = "deepfm", without = ["price"], use_statistics = "instead"',
 }
-
-
-def raw_values(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> Feed:
-    """Each input that is a column of the frame, as the manual says to give it."""
-    feed = {}
-    for wanted in filter(lambda own: own.name in frame, session.get_inputs()):
-        column = frame[wanted.name]
-        if wanted.type == "tensor(string)":
-            feed[wanted.name] = column.astype("string").fillna("").to_numpy(object)
-        elif column.dtype.kind == "M":
-            feed[wanted.name] = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds().to_numpy()
-        else:
-            feed[wanted.name] = column.to_numpy(float)
-    return feed
 
 
 def assert_same(
@@ -168,9 +156,14 @@ def test_every_kind_on_every_kind_of_column() -> None:
     models = every_kind()
     result = run(EVERY_KIND_OF_COLUMN + TRAIN + models_table(models))
     new = wide_clicks(100, 2)
-    new.loc[1, ["user", "item", "tags", "age"]] = ["nobody", "nothing", "z,a,,a", 77]
-    new.loc[2, ["user", "tags", "price", "age"]] = ["Unknown", "NA", -999, -999]
-    new.loc[3, ["price", "balance", "visits", "time"]] = [1e9, -1e30, -4, pd.Timestamp("1969-12-30 23:59:59")]
+    odd: list[dict[str, Any]] = [
+        {"user": "nobody", "item": "nothing", "tags": "z,a,,a", "age": 77},
+        {"user": "Unknown", "tags": "NA", "price": -999, "age": -999},
+        {"price": 1e9, "balance": -1e30, "visits": -4, "time": pd.Timestamp("1969-12-30 23:59:59")},
+    ]
+    for row, values in enumerate(odd, start=1):
+        for column, value in values.items():
+            new.loc[row, column] = value
     for model in models:
         assert_same(result, new, model)
 
@@ -179,6 +172,25 @@ def test_the_winner_of_compare_over_folds() -> None:
     result = repro.compare(wide_clicks(500, 1), "click", models=["lr", "fm", "deepfm"], quiet=True)
     assert "fold" in result.trials
     assert_same(result, wide_clicks(80, 2))
+
+
+def test_the_example_script_scores_a_file() -> None:
+    frame = with_gaps(wide_clicks(300, 1), 2).drop(columns="zoned")
+    frame["user"] = frame["user"].str.replace("u", "00")
+    frame.to_csv("rows.csv", index=False)
+    result = run('[data]\npath = "rows.csv"\nlabel = "click"\n' + TRAIN + '[models.fm]\nkind = "fm"')
+    result.export_onnx("model.onnx")
+    said = program(
+        REPOSITORY / "examples/serve.py",
+        "model.onnx",
+        "rows.csv",
+        "--times",
+        "time",
+        binary=Path(sys.executable),
+    )
+    np.testing.assert_allclose(
+        np.array(said.split()[1:], float), result.predict("rows.csv")["prediction"], TOLERANCE
+    )
 
 
 def test_a_clipped_regression_and_its_ensemble_and_refit() -> None:
@@ -250,7 +262,8 @@ def test_sparse_rows_take_their_indices_and_values(layout: str) -> None:
     write("rows.txt", 500, 6)
     settings = {
         "positions": '[columns]\nstatistics = [["field_1", "field_2"]]',
-        "ranges": 'fields = { a = [0, 99], b = [100, 199], c = [200, 299] }\n[columns]\nstatistics = ["c", ["a", "b"]]',
+        "ranges": "fields = { a = [0, 99], b = [100, 199], c = [200, 299] }\n"
+        '[columns]\nstatistics = ["c", ["a", "b"]]',
     }
     kinds = ["fm", "afm"] if layout == "no fields" else ["fm", "afm", "deepfm"]
     models = models_table({kind: f'kind = "{kind}"' for kind in kinds})

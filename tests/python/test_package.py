@@ -121,7 +121,7 @@ def test_outside_predictions_join_by_seed_and_fold_and_nothing_is_trained() -> N
         "Coin", pd.concat(parts).query("seed == 4").drop(columns="seed").assign(prediction=0.5)
     )
     board = result.leaderboard.set_index("Model")
-    assert list(board.index) == ["An oracle", "LR", "Coin"]
+    assert list(board.index) == ["An oracle", "lr", "Coin"]
     assert board.loc["An oracle", "Test log loss"] == pytest.approx(-np.log(0.9))
     assert board.loc["An oracle", "Seeds"] == 2
     assert records(result) == stored
@@ -129,7 +129,7 @@ def test_outside_predictions_join_by_seed_and_fold_and_nothing_is_trained() -> N
     with pytest.raises(repro.Error, match="of its own"):
         result.add_predictions("lr", pd.concat(parts))
     clicks(600, 2).to_csv("rows.csv", index=False)
-    with pytest.raises(repro.Error):
+    with pytest.raises(repro.Error, match="has changed"):
         result.add_predictions("Late", pd.concat(parts))
     assert len(result.leaderboard) == 3
 
@@ -146,7 +146,8 @@ def test_recommendations_keep_ids_as_they_are() -> None:
 
 def test_an_interrupt_leaves_checkpoints_and_no_process() -> None:
     experiment()
-    code = "import repro; repro.run('x.toml', settings={'train.epochs': 10**6, 'train.patience': 0}, checkpoint_every=0.1)"
+    endless = {"train.epochs": 10**6, "train.patience": 0}
+    code = f"import repro; repro.run('x.toml', settings={endless}, checkpoint_every=0.1)"
     with subprocess.Popen(
         [sys.executable, "-c", code], env=environment(), stderr=subprocess.PIPE, text=True
     ) as python:
