@@ -10,19 +10,31 @@ from numpy.typing import NDArray
 
 def raw_values(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> dict[str, NDArray[Any]]:
     """Each of the graph's inputs that is a column of the frame."""
+    meanings = session.get_modelmeta().custom_metadata_map
     feed = {}
     for wanted in session.get_inputs():
-        if wanted.name not in frame:
-            continue
-        column = frame[wanted.name]
-        if wanted.type == "tensor(string)":
-            feed[wanted.name] = column.astype("string").fillna("").to_numpy(object)
-        elif column.dtype.kind == "M":
-            since_1970 = column - pd.Timestamp(0, tz=column.dt.tz)
-            feed[wanted.name] = since_1970.dt.total_seconds().to_numpy()
-        else:
-            feed[wanted.name] = column.to_numpy(float)
+        if wanted.name in frame:
+            convert = as_text if wanted.type == "tensor(string)" else as_numbers
+            feed[wanted.name] = convert(frame[wanted.name], meanings[wanted.name])
     return feed
+
+
+def as_text(column: "pd.Series[Any]", meaning: str) -> NDArray[Any]:
+    texts = column.astype("string").fillna("").str.strip()
+    if meaning.startswith("the items") and texts.str.match(r"[\[{(]").any():
+        raise ValueError(f"`{column.name}` has lists in brackets, and must hold {meaning}")
+    return texts.to_numpy(object)
+
+
+def as_numbers(column: "pd.Series[Any]", meaning: str) -> NDArray[Any]:
+    if column.dtype.kind == "M":
+        times = column.dt.tz_localize(None) if "local time" in meaning else column
+        since_1970 = times - pd.Timestamp(0, tz=times.dt.tz)
+        return since_1970.dt.total_seconds().to_numpy()
+    if meaning.startswith("Unix") and (column.dtype.kind not in "if" or column.between(1, 1e8).any()):
+        raise ValueError(f"`{column.name}` must hold datetimes, or {meaning}")
+    # Through its text, a float32's 0.7 stays 0.7, and so keeps its bucket.
+    return (column.astype("string") if column.dtype == "float32" else column).astype(float).to_numpy()
 
 
 def main() -> None:

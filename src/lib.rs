@@ -1,4 +1,4 @@
-//! Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM and AFM.
+//! Reproduce and compare the factorization-machine family: LR, FM, FNN, PNN, DeepFM, NFM, AFM and their successors.
 //!
 //! The library is for adding a model. Implement [`Kind`](models::Kind) for its settings, add it to a
 //! [`Registry`](models::Registry), and hand that to [`cli::main`]. The program that results is all of `repro`,
@@ -16,7 +16,7 @@
 //!
 //! Modules that these pages do not show are the program's own, and may change in any release.
 
-// A module imports only from those before it: files, onnx, ops, data, models, train, plot, experiment, sweep, report,
+// A module imports only from those before it: files, onnx, ops, optim, data, models, train, plot, experiment, sweep, report,
 // workflow, cli.
 pub mod cli;
 #[doc(hidden)]

@@ -39,7 +39,10 @@ def to_arrow(frame: Frame) -> pa.Table:
         return pa.table(columns, names=[str(name) for name in flat.columns])
     if library_of(frame) == "polars":
         return frame.to_arrow()
-    raise TypeError(f"expected a pandas or polars DataFrame, or a path, and got {type(frame).__name__}")
+    remedy = "; call its collect() first" if hasattr(frame, "collect") else ""
+    raise TypeError(
+        f"expected a pandas or polars DataFrame, or a path, and got a {type(frame).__name__}{remedy}"
+    )
 
 
 def arrow_column(column: "pd.Series[Any]") -> pa.Array:

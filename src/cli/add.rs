@@ -8,6 +8,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::ending::conclude;
+use super::options::DataDir;
 use crate::models::Registry;
 use crate::sweep::Results;
 use crate::workflow::{Addition, add};
@@ -29,15 +30,14 @@ pub struct AddArguments {
     /// The seeds that there is a file for
     #[arg(long, value_delimiter = ',', default_value = "1")]
     seeds: Vec<u64>,
-    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
-    #[arg(long, value_name = "DIR", env = "REPRO_DATA")]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
 }
 
 pub fn execute(registry: &Registry, arguments: &AddArguments) -> Result<ExitCode> {
     let AddArguments { folder, name, predictions, seeds, data_dir } = arguments;
     let results = Results::load(folder)?;
     let conclusion =
-        add(registry, &Console, &results, &Addition { name, predictions, seeds }, data_dir.clone())?;
+        add(registry, &Console, &results, &Addition { name, predictions, seeds }, data_dir.path.clone())?;
     Ok(conclude(&conclusion, &results.folder, false))
 }

@@ -50,7 +50,7 @@ pub fn execute(registry: &Registry, arguments: &CompareArguments) -> Result<Exit
         minutes: arguments.minutes,
         overrides: &options.set,
         out: options.out.as_deref(),
-        data_dir: options.data_dir.clone(),
+        data_dir: options.data_dir.path.clone(),
         machine: options.machine(),
         is_adaptive: !options.dry_run && !options.slurm,
     };

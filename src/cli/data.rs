@@ -1,12 +1,13 @@
 //! `repro data`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use itertools::Itertools;
 
 use super::messages::{note, show};
+use super::options::DataDir;
 use super::split::{self, SplitArguments};
 use super::table::TableArguments;
 use crate::data::{self, InspectedColumn, Inspection, Prepared, Request, known};
@@ -25,9 +26,8 @@ const LABEL_NAMES: [&str; 8] = ["label", "target", "click", "clicked", "clk", "i
 pub struct DataArguments {
     #[command(subcommand)]
     command: DataCommand,
-    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
-    #[arg(long, value_name = "DIR", env = "REPRO_DATA", global = true)]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
 }
 
 #[derive(Debug, Subcommand)]
@@ -58,9 +58,9 @@ enum DataCommand {
 }
 
 pub fn execute(arguments: &DataArguments) -> Result<()> {
-    let data_dir = arguments.data_dir.as_deref();
+    let data_dir = arguments.data_dir.path.as_deref();
     match &arguments.command {
-        DataCommand::Split(own) => split::execute(own, arguments.data_dir.clone())?,
+        DataCommand::Split(own) => split::execute(own, arguments.data_dir.path.clone())?,
         DataCommand::List => {
             for known in &known::KNOWN {
                 let state = if known.is_present(data_dir)? { "ready" } else { "not downloaded" };
@@ -87,7 +87,7 @@ pub fn execute(arguments: &DataArguments) -> Result<()> {
                 } else {
                     request_with(table.to_table(), set)?
                 };
-            request.data_dir = arguments.data_dir.clone();
+            request.data_dir = arguments.data_dir.path.clone();
             inspect(request)?;
         }
     }

@@ -31,9 +31,8 @@ pub struct RunOptions {
     /// The results folder [default: results/<file's name>]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
-    #[arg(long, value_name = "DIR", env = "REPRO_DATA")]
-    pub data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub data_dir: DataDir,
     /// Override a key of the experiment with a TOML value, as in train.epochs=5
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -70,6 +69,13 @@ pub struct RunOptions {
     /// The most Slurm tasks to run at once [default: as many as the cluster starts]
     #[arg(long, value_name = "N", requires = "slurm", help_heading = "Cluster")]
     pub max_running: Option<NonZeroUsize>,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct DataDir {
+    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
+    #[arg(id = "data_dir", long = "data-dir", value_name = "DIR", env = "REPRO_DATA", global = true)]
+    pub path: Option<PathBuf>,
 }
 
 pub(super) fn positive(text: &str) -> Result<f64, &'static str> {

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::console::Console;
 use super::messages::show;
+use super::options::DataDir;
 use super::trained::ModelArguments;
 use crate::models::Registry;
 use crate::report::terminal;
@@ -26,15 +27,15 @@ pub struct RefitArguments {
     /// The folder for the new model
     #[arg(long, value_name = "NEW")]
     out: PathBuf,
-    /// Where known data sets lie, or are downloaded to [default: the user's cache folder]
-    #[arg(long, value_name = "DIR", env = "REPRO_DATA")]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
 }
 
 pub fn execute(registry: &Registry, arguments: &RefitArguments) -> Result<()> {
     let results = arguments.model.results()?;
     let model = arguments.model.choose(&results, Need::Scores)?;
-    let rows = refit(registry, &Console, &model, &Folder::new(&arguments.out), arguments.data_dir.clone())?;
+    let rows =
+        refit(registry, &Console, &model, &Folder::new(&arguments.out), arguments.data_dir.path.clone())?;
     show(&terminal::wrapped(&plain(&format!(
         "Trained {} on all {}, so it has no score on held-out rows. `repro predict {}` uses it.",
         model.plan().model,

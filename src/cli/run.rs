@@ -19,7 +19,7 @@ use crate::workflow::Job;
 pub fn execute(registry: &Registry, arguments: &RunArguments) -> Result<ExitCode> {
     let options = &arguments.options;
     let source = shipped::open(&arguments.file, &options.set)?;
-    let experiment = Experiment::new(source, registry, options.data_dir.clone())?;
+    let experiment = Experiment::new(source, registry, options.data_dir.path.clone())?;
     let folder = Folder::of_input(&arguments.file, options.out.as_deref());
     let mut job = Job::new(registry, &Console, experiment, folder, options.machine());
     if let Some(output) = &arguments.only {

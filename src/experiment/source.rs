@@ -65,7 +65,11 @@ impl Source {
     }
 
     fn set(&mut self, assignment: &str) -> Result<()> {
-        let (key, value) = assignment.split_once('=').context("write KEY=VALUE, as in train.epochs=5")?;
+        // A quoted key may hold `=` itself.
+        let mut halves =
+            assignment.match_indices('=').map(|(at, _)| (&assignment[..at], &assignment[at + 1..]));
+        let whole_key = halves.clone().find(|(key, _)| toml_edit::Key::parse(key.trim()).is_ok());
+        let (key, value) = whole_key.or(halves.next()).context("write KEY=VALUE, as in train.epochs=5")?;
         let keys = toml_edit::Key::parse(key.trim()).map_err(|error| anyhow!("{}", error.message()))?;
         let keys: Vec<String> = keys.iter().map(|key| key.get().to_owned()).collect();
         // Shells eat quotes, so a bare word is a string.

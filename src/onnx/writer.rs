@@ -155,7 +155,13 @@ impl Writer {
         graph.outputs = vec![describe(OUTPUT, Type::Float32, &["rows"], doc)];
         let opset =
             |(domain, version): (&str, i64)| proto::OperatorSet { domain: Some(domain.into()), version };
+        // A runtime shows a model's metadata, and not its inputs' descriptions.
+        let property = |input: &proto::ValueInfo| proto::Property {
+            key: input.name.clone(),
+            value: input.doc_string.clone(),
+        };
         let model = proto::Model {
+            metadata: graph.inputs.iter().map(property).collect(),
             ir_version: IR_VERSION,
             producer_name: "repro".into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),

@@ -48,7 +48,7 @@ impl Padded {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Entry {
     pub feature: u32,
-    /// The feature's place among the batch's distinct features.
+    /// The feature's index among the batch's distinct features.
     pub slot: u32,
     pub value: f32,
     /// Its index among the embedded fields.

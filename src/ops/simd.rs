@@ -98,7 +98,7 @@ pub fn lane_count<S: Simd>(_: S) -> usize {
     size_of::<S::f32s>() / size_of::<f32>()
 }
 
-/// The places `at..at + len` of any slice: `N` whole registers, or part of one.
+/// The elements `at..at + len` of any slice: `N` whole registers, or part of one.
 #[derive(Clone, Copy)]
 pub struct Span<S: Simd, const N: usize, const PARTIAL: bool> {
     simd: S,
@@ -160,7 +160,7 @@ impl<S: Simd, const N: usize, const PARTIAL: bool> Span<S, N, PARTIAL> {
         self.store(to, self.load(to) + lanes);
     }
 
-    /// The same span, `offset` places further on: within row `r` of a matrix, for `offset = r * width`.
+    /// The same span, `offset` elements further on: within row `r` of a matrix, for `offset = r * width`.
     #[inline(always)]
     pub fn plus(self, offset: usize) -> Self {
         Self { at: self.at + offset, ..self }

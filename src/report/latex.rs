@@ -24,10 +24,10 @@ pub fn table(table: &Table) -> String {
         false if width(at) > COLUMN => "p{16em}",
         false => "l",
     };
-    let places = 0..table.columns.len();
+    let indices = 0..table.columns.len();
     let row = |cells: Vec<String>| format!(r"    {} \\", cells.join(" & "));
 
-    let mut lines = vec![format!(r"  \begin{{tabular}}{{{}}}", places.clone().map(alignment).join(""))];
+    let mut lines = vec![format!(r"  \begin{{tabular}}{{{}}}", indices.clone().map(alignment).join(""))];
     lines.push(r"    \toprule".to_owned());
     let groups = table.groups();
     if !groups.is_empty() {
@@ -47,7 +47,7 @@ pub fn table(table: &Table) -> String {
     lines.extend(table.rows.iter().map(|cells| row(cells.iter().map(cell).collect())));
     lines.extend([r"    \bottomrule", r"  \end{tabular}"].map(str::to_owned));
     let mut body = lines.join("\n");
-    if places.map(|at| width(at).min(COLUMN) + 2).sum::<usize>() > LINE {
+    if indices.map(|at| width(at).min(COLUMN) + 2).sum::<usize>() > LINE {
         let fallback =
             r"\providecommand{\resizebox}[3]{\footnotesize#3}% fits the line if graphicx is loaded";
         body = format!("  {fallback}\n  \\resizebox{{\\linewidth}}{{!}}{{%\n{body}}}");

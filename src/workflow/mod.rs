@@ -1,4 +1,4 @@
-//! What the commands do, with no arguments and no printing: the steps of a run, `compare`'s search, and the uses of a
+//! What the commands do, apart from parsing arguments and printing: the steps of a run, `compare`'s search, and the uses of a
 //! trained model. An [`Observer`] hears of their progress.
 
 mod adding;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::observer::Observer;
 use crate::data::{Dataset, Prepared, Schema, Summary};
@@ -10,6 +11,7 @@ use crate::experiment::Experiment;
 use crate::models::Registry;
 
 use crate::sweep::{Ending, Folder, Ledger, Machine, RUN_FILES, Run, StoredDataset, Sweep, Workers};
+use crate::text::plain;
 
 /// Fails if a run would harm a file in the folder, or one of its own `sources`.
 pub fn take_folder(folder: &Folder, sources: &[PathBuf]) -> Result<()> {
@@ -34,6 +36,14 @@ pub fn save_vectors(
 }
 
 pub fn save_run(folder: &Folder, run: &Run, observer: &dyn Observer) -> Result<()> {
+    let earlier = folder.stored_run()?.filter(|earlier| earlier.data_fingerprint == run.data_fingerprint);
+    let outside =
+        earlier.iter().flat_map(|earlier| &earlier.trials).filter(|trial| trial.predictions().is_some());
+    for model in outside.map(|trial| &trial.model).unique() {
+        if run.trials.iter().all(|trial| trial.model != *model) {
+            observer.note(&plain(&format!("The report no longer has `{model}`, since the experiment lacks it. Add its predictions again to keep it.")));
+        }
+    }
     if let Some(aside) = folder.save_run(run)? {
         observer.note(&format!(
             "The folder's last run had other data. Its models are kept, and open as {}",

@@ -34,8 +34,8 @@ series = "lr"
 
 fn manual() -> String {
     // The tutorials run word for word in tests/python.
-let pages = glob::glob(&in_repository("docs/*.md")).unwrap().flatten();
-let pages = pages.filter(|page| !page.to_string_lossy().contains("/tutorial-"));
+    let pages = glob::glob(&in_repository("docs/*.md")).unwrap().flatten();
+    let pages = pages.filter(|page| !page.to_string_lossy().contains("/tutorial-"));
     let others = ["README.md", "results/README.md"].map(|name| in_repository(name).into());
     pages.chain(others).map(|page| fs::read_to_string(page).unwrap()).collect()
 }
@@ -157,7 +157,8 @@ fn every_command_has_an_example_and_those_and_the_manuals_run() {
         sandbox.succeed(&["run", "sweep.toml", "--out", &format!("results/{folder}")]);
     }
     sandbox.succeed(&["data", "split", "sweep.toml", "--out", "splits"]);
-    let held_out = ["valid", "test"].into_iter().flat_map(|split| sandbox.csv(&format!("splits/{split}.csv")));
+    let held_out =
+        ["valid", "test"].into_iter().flat_map(|split| sandbox.csv(&format!("splits/{split}.csv")));
     let predictions = held_out.map(|row| format!("{},0.5\n", row["row"])).join("");
     for seed in 1..=3 {
         sandbox.write(&format!("mine/seed{seed}.csv"), format!("row,prediction\n{predictions}"));

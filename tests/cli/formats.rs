@@ -33,7 +33,15 @@ fn assert_predicts(sandbox: &Sandbox, arguments: &[&str], expected: &str) {
 
 #[test]
 fn a_results_folder_of_each_format_gives_its_report_and_its_predictions() {
-    ["1", "2"].into_iter().for_each(assert_opens);
+    ["1", "2", "2-folds", "2-ranking"].into_iter().for_each(assert_opens);
+}
+
+#[test]
+fn a_stored_ranking_recommends_as_before() {
+    let sandbox = with_stored("2-ranking");
+    sandbox.succeed(&["recommend", "results", "--model", "fm", "--top", "2", "--output", "now.csv"]);
+    let items = |file| sandbox.csv(file).into_iter().map(|row| row["item"].clone()).collect::<Vec<_>>();
+    assert_eq!(items("now.csv"), items("expected/lists.csv"));
 }
 
 fn assert_opens(version: &str) {

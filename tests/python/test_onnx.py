@@ -193,6 +193,30 @@ def test_the_example_script_scores_a_file() -> None:
     )
 
 
+def test_values_as_files_and_frames_spell_them() -> None:
+    random = np.random.default_rng(1)
+    seconds = 1_711_000_000 + random.integers(20 * 86_400, size=400)  # Berlin's clocks change in these days.
+    times = pd.Series(pd.to_datetime(seconds, unit="s", utc=True))
+    frame = clicks(400).assign(
+        price=lambda own: own["price"].astype("float32"),
+        berlin=times.dt.tz_convert("Europe/Berlin"),
+        milliseconds=seconds * 1000,
+        day=times.dt.floor("D"),
+        date=times.dt.floor("D").dt.tz_localize(None),
+        size=random.choice(["1,5", "2,25", "3"], 400),
+        fee=random.choice(["5.00", " 6.00", "Not Known"], 400),
+    )
+    frame.to_parquet("rows.parquet")
+    data = """
+        data = { path = "rows.parquet", label = "click", missing = ["not known"] }
+        columns.categorical = ["day", "date", "size", "fee"]
+        columns.numeric = ["size"]
+        columns.quantile = ["price"]
+        columns.timestamp = ["berlin", "milliseconds"]
+    """
+    assert_same(run(data + TRAIN + '[models.fm]\nkind = "fm"'), frame)
+
+
 def test_a_clipped_regression_and_its_ensemble_and_refit() -> None:
     frame = clicks(600)
     frame.assign(click=100 * frame["click"] + 20 * frame["price"]).to_csv("rows.csv", index=False)
@@ -271,6 +295,17 @@ def test_sparse_rows_take_their_indices_and_values(layout: str) -> None:
     encoded = write("new.txt", 40, 8)
     for kind in kinds:
         assert_same(result, "new.txt", kind, encoded)
+
+
+def test_a_model_of_format_1_with_zoned_times_and_hashed_floats() -> None:
+    shutil.copytree(REPOSITORY / "tests/formats/1-typed", "stored")
+    new = pd.read_parquet("stored/new.parquet")
+    for column in [name for name in new if isinstance(new[name].iloc[0], np.ndarray)]:
+        new[column] = new[column].str.join("|")
+    slots = [
+        xxhash.xxh3_64_intdigest(text.encode()) % 7 for text in new["device"].astype("string").fillna("")
+    ]
+    assert_same(repro.load("stored/parquet", quiet=True), new, encoded={"device.slot": np.array(slots)})
 
 
 @pytest.mark.parametrize("version", ["1", "2"])

@@ -1,5 +1,6 @@
 """The Python package, as a notebook's user calls it."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -132,6 +133,18 @@ def test_outside_predictions_join_by_seed_and_fold_and_nothing_is_trained() -> N
     with pytest.raises(repro.Error, match="has changed"):
         result.add_predictions("Late", pd.concat(parts))
     assert len(result.leaderboard) == 3
+
+
+def test_the_reports_command_gives_an_added_model_and_the_first_call_says_that_it_is_gone(
+    capsys: pytest.CaptureFixture[str],
+) -> None:
+    result = repro.run(experiment(), quiet=True)
+    [(_, valid, test)] = result.splits()
+    result.add_predictions("a=b", pd.concat([valid, test]).assign(prediction=0.5))
+    command = json.loads((result.folder / "run.json").read_text())["command"]
+    assert "a=b" in program(*command[1:])
+    assert len(repro.run("x.toml").leaderboard) == 2
+    assert "no longer has `a=b`" in capsys.readouterr().err
 
 
 def test_recommendations_keep_ids_as_they_are() -> None:

@@ -7,6 +7,7 @@ use super::field::{Block, Field, FieldRole, Slot};
 use super::scales::Scaling;
 use super::vocabulary::{RareValues, Vocabulary};
 use crate::data::read::cast::times::Style;
+use crate::data::read::dictionary::Strings;
 use crate::data::read::join::SideTable;
 use crate::data::read::settings::ReadSettings;
 use crate::data::spec::{Decimal, Pooling};
@@ -164,6 +165,12 @@ fn show_time(seconds: f64) -> String {
 impl TableColumns {
     pub fn fields_and_keys(&self) -> impl Iterator<Item = &FittedField> {
         self.fields.iter().chain(&self.keys)
+    }
+
+    /// The values that have slots of their own, if the field has such a list.
+    pub fn listed_values(&self, field: &FittedField) -> Option<&Strings> {
+        let Transform::Categories { vocabulary, .. } = field.transform else { return None };
+        if let Vocabulary::Listed(values) = &self.vocabularies[vocabulary] { Some(values) } else { None }
     }
 
     /// Whether each field, as read from a file, can encode a value.

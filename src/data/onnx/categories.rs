@@ -10,6 +10,7 @@ use crate::data::read::cast::text::{NULL_WORDS, category};
 use crate::data::read::dictionary::Strings;
 use crate::data::spec::Pooling;
 use crate::onnx::{Attribute, Type, Wire};
+use crate::text::capitalised;
 
 const TRUTH_WORDS: [&str; 10] = ["true", "True", "TRUE", "1", "1.0", "false", "False", "FALSE", "0", "0.0"];
 
@@ -18,23 +19,36 @@ pub fn spellings<'a>(values: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut all = NULL_WORDS.iter().chain(&TRUTH_WORDS).map(|&word| word.to_owned()).collect_vec();
     for value in values {
         let plain = category(value);
-        all.extend(plain.parse::<i64>().is_ok().then(|| format!("{plain}.0")));
+        all.extend(other_forms(&plain).into_iter().filter(|form| category(form) == plain));
         all.extend([value.to_owned(), plain.into_owned()]);
     }
     all.into_iter().unique().collect()
+}
+
+/// The forms that an integer, a date or a time may have, if `plain` is one.
+fn other_forms(plain: &str) -> Vec<String> {
+    if plain.parse::<i64>().is_ok() {
+        return vec![format!("{plain}.0"), format!("{plain}.00")];
+    }
+    if plain.as_bytes().get(4) != Some(&b'-') {
+        return Vec::new();
+    }
+    let times = [plain.to_owned(), format!("{plain} 00:00:00"), plain.replace('Z', "+00:00")];
+    times.into_iter().flat_map(|time| [time.replacen(' ', "T", 1), time]).collect()
 }
 
 /// The words of data.missing, which stand for no value in any case.
 pub fn missing_spellings(missing: &[String]) -> impl Iterator<Item = String> {
     let cases = |word: &String| {
         let lower = word.to_lowercase();
-        [word.clone(), word.to_uppercase(), crate::text::capitalised(&lower), format!("{word}.0"), lower]
+        let title = lower.split(' ').map(capitalised).join(" ");
+        [word.clone(), word.to_uppercase(), capitalised(&lower), title, format!("{word}.0"), lower]
     };
     missing.iter().flat_map(cases)
 }
 
 pub fn text_input(inputs: &mut Inputs, column: &str) -> Wire {
-    inputs.single(column, Type::String, "the value as text; \"\" if it is missing")
+    inputs.single(column, Type::String, "the value as trimmed text; \"\" if it is missing")
 }
 
 /// One column of categories.
@@ -45,11 +59,14 @@ pub struct Categories<'a> {
     pub pooling: Pooling,
     /// data.missing.
     pub missing: &'a [String],
+    /// Whether values were hashed as they were spelt.
+    pub is_verbatim: bool,
 }
 
 impl Categories<'_> {
     pub fn slots(&self, inputs: &mut Inputs) -> Slots {
         let slot_name = format!("{}.slot", self.column);
+        let text = if self.is_verbatim { "UTF-8 text, spelt as in training" } else { "UTF-8 text" };
         match (self.vocabulary, self.separator) {
             (Vocabulary::Listed(values), None) => {
                 Slots::One(self.of_cells(&text_input(inputs, self.column), values))
@@ -62,12 +79,12 @@ impl Categories<'_> {
             }
             // A graph has no access to a string's bytes.
             (Vocabulary::Hashed(size), None) => {
-                let meaning = format!("the 64-bit XXH3 hash of the value's UTF-8 text, modulo {size}");
+                let meaning = format!("the 64-bit XXH3 hash of the value's {text}, modulo {size}");
                 Slots::One(inputs.single(&slot_name, Type::Int64, &meaning))
             }
             (Vocabulary::Hashed(size), Some(_)) => {
                 let meaning =
-                    format!("the 64-bit XXH3 hash of each item's UTF-8 text, modulo {size}; padded with -1");
+                    format!("the 64-bit XXH3 hash of each item's {text}, modulo {size}; padded with -1");
                 let length = format!("{}.items", self.column);
                 Slots::Several(inputs.list(&slot_name, Type::Int64, &length, &meaning), self.pooling)
             }

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use crate::data::columns::encoder::{Encoder, Features};
-use crate::data::columns::fitted::Transform;
-use crate::data::columns::vocabulary::Vocabulary;
+
 use crate::onnx::{Type, Wire, Writer};
 
 pub struct Input {
@@ -30,11 +29,7 @@ impl Inputs {
         let mut texts = HashSet::new();
         for encoder in encoders {
             let Features::Table(columns) = &encoder.features else { continue };
-            let is_listed = |transform: &Transform| {
-                matches!(transform, Transform::Categories { vocabulary, .. }
-                    if matches!(columns.vocabularies[*vocabulary], Vocabulary::Listed(_)))
-            };
-            let listed = columns.fields_and_keys().filter(|field| is_listed(&field.transform));
+            let listed = columns.fields_and_keys().filter(|field| columns.listed_values(field).is_some());
             texts.extend(listed.map(|field| field.column.clone()));
             texts.extend(columns.sides.iter().map(|side| side.on.clone()));
         }

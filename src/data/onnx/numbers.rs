@@ -1,10 +1,15 @@
 //! Scaling and bucketing numbers and times. It is done with 64 bits, so that a number at an edge keeps its bucket.
 
+use itertools::Itertools;
+
 use super::categories::text_input;
 use super::inputs::Inputs;
 use crate::data::columns::fitted::{FittedField, TableColumns};
 use crate::data::columns::scales::Scaling;
-use crate::data::read::cast::times::{DAY, EPOCH_WEEKDAY, HOUR};
+use crate::data::read::cast::numbers::{Evidence, evidence, parse};
+use crate::data::read::cast::times::{DAY, EPOCH_WEEKDAY, HOUR, Style, UNIX_SECONDS, UNIX_UNITS};
+use crate::data::read::dictionary::Strings;
+use crate::data::spec::Decimal;
 use crate::onnx::{Attribute, Type, Wire};
 
 /// Text that casts to a number without overflow.
@@ -13,11 +18,7 @@ const PLAIN_NUMBER: &str = r"[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?\d
 /// A column's numbers, with NaN for a missing one.
 pub fn numbers(inputs: &mut Inputs, columns: &TableColumns, column: &str) -> Wire {
     let numbers = if inputs.is_text(column) {
-        let texts = text_input(inputs, column);
-        let is_number =
-            texts.op("RegexFullMatch", &[], vec![("pattern", Attribute::Text(PLAIN_NUMBER.into()))]);
-        let parsed = is_number.choose(texts, "0".to_owned()).cast(Type::Float64);
-        is_number.choose(parsed, f64::NAN)
+        parsed(&text_input(inputs, column), columns, column)
     } else {
         inputs.single(column, Type::Float64, "the number; NaN if it is missing")
     };
@@ -29,15 +30,50 @@ pub fn numbers(inputs: &mut Inputs, columns: &TableColumns, column: &str) -> Wir
     }
 }
 
+/// Plain numbers, and those of the column's categories that are written otherwise, such as `1,5` and `$3`.
+fn parsed(texts: &Wire, columns: &TableColumns, column: &str) -> Wire {
+    let is_plain = texts.op("RegexFullMatch", &[], vec![("pattern", Attribute::Text(PLAIN_NUMBER.into()))]);
+    let plain = is_plain.choose(texts, "0".to_owned()).cast(Type::Float64);
+    let plain = is_plain.choose(plain, f64::NAN);
+
+    let fields = columns.fields_and_keys().filter(|field| field.column == column);
+    let known = fields
+        .filter_map(|field| columns.listed_values(field))
+        .flat_map(Strings::iter)
+        .unique()
+        .collect_vec();
+    let mark = columns.decimal.unwrap_or(match evidence(known.iter().copied()) {
+        Evidence::Shows(mark) => mark,
+        _ => Decimal::Point,
+    });
+    let read = |text: &str| Some((text.to_owned(), parse(text, mark).filter(|number| !number.is_nan())?));
+    let others = known.into_iter().filter_map(read).filter(|(text, number)| text.parse() != Ok(*number));
+    let (others, numbers): (Vec<String>, Vec<f64>) = others.unzip();
+    if others.is_empty() {
+        return plain;
+    }
+    let found = texts.look_up(others.into_iter().zip(0..), -1);
+    found.is_below(0i64).choose(plain, found.pick(&numbers))
+}
+
 /// The seconds since 1970 on the clock that the field was fitted on, with NaN for a missing time.
-pub fn clock(inputs: &mut Inputs, columns: &TableColumns, field: &FittedField) -> Wire {
-    let meaning = match field.clock {
-        Some(_) => "Unix seconds; NaN if the time is missing",
-        None => "Unix seconds of the local time, as if that were UTC; NaN if the time is missing",
+pub fn clock(inputs: &mut Inputs, columns: &TableColumns, field: &FittedField, style: &Style) -> Wire {
+    let meaning = if field.clock.is_some() || columns.conventions.parquet_in_utc {
+        "Unix seconds; NaN if the time is missing"
+    } else {
+        "Unix seconds of the local time, as if that were UTC; NaN if the time is missing"
     };
     let suffix = if inputs.is_text(&field.column) { ".seconds" } else { "" };
-    let seconds = inputs.single(&format!("{}{suffix}", field.column), Type::Float64, meaning);
-    without_missing(seconds, columns) + f64::from(field.clock.unwrap_or(0))
+    let given = inputs.single(&format!("{}{suffix}", field.column), Type::Float64, meaning);
+    let mut seconds = without_missing(given, columns);
+    if *style == Style::Unix {
+        // As `predict` does, take the training file's own numbers, which may count parts of a second.
+        for unit in UNIX_UNITS[1..].iter().rev() {
+            let counted = seconds.reaches(unit * UNIX_SECONDS.start);
+            seconds = counted.choose(&seconds / *unit, &seconds);
+        }
+    }
+    seconds + f64::from(field.clock.unwrap_or(0))
 }
 
 fn without_missing(numbers: Wire, columns: &TableColumns) -> Wire {

@@ -40,6 +40,7 @@ fn of_own_column(columns: &TableColumns, field: &FittedField, inputs: &mut Input
                 separator: separator.as_deref(),
                 pooling: *pooling,
                 missing: &columns.missing,
+                is_verbatim: conventions.verbatim,
             };
             categories.slots(inputs)
         }
@@ -49,8 +50,8 @@ fn of_own_column(columns: &TableColumns, field: &FittedField, inputs: &mut Input
         Transform::Buckets(edges) => {
             Slots::One(bucket(&numbers(inputs, columns, column), &conventions.rounded_edges(edges)))
         }
-        Transform::Hour(_) => Slots::One(hour(&clock(inputs, columns, field))),
-        Transform::Weekday(_) => Slots::One(weekday(&clock(inputs, columns, field))),
-        Transform::Period(_, edges) => Slots::One(bucket(&clock(inputs, columns, field), edges)),
+        Transform::Hour(style) => Slots::One(hour(&clock(inputs, columns, field, style))),
+        Transform::Weekday(style) => Slots::One(weekday(&clock(inputs, columns, field, style))),
+        Transform::Period(style, edges) => Slots::One(bucket(&clock(inputs, columns, field, style), edges)),
     }
 }

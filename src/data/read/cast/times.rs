@@ -18,6 +18,9 @@ pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 24 * HOUR;
 /// 1 January 1970 was a Thursday.
 pub const EPOCH_WEEKDAY: i64 = 3;
+/// What a Unix time may count in a second, and the seconds that are taken for one.
+pub const UNIX_UNITS: [f64; 4] = [1.0, 1e3, 1e6, 1e9];
+pub const UNIX_SECONDS: std::ops::Range<f64> = 1e8..5e9;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
@@ -128,10 +131,10 @@ impl Style {
             Self::ShortDigits => digits(&format!("20{whole}")).filter(|_| whole.len() == 8),
             Self::Unix => {
                 let number = number()?;
-                [1.0, 1e3, 1e6, 1e9]
+                UNIX_UNITS
                     .iter()
                     .map(|unit| number / unit)
-                    .find(|seconds| (1e8..5e9).contains(seconds))
+                    .find(|seconds| UNIX_SECONDS.contains(seconds))
                     .map(|clock| Moment { clock, offset: Some(0) })
             }
             Self::Serial => {
