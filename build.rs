@@ -11,7 +11,12 @@ fn main() {
     let wanted = include_str!("libtorch-version").trim();
     let folder = env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names libtorch's folder");
     let header = Path::new(&folder).join("../include/torch/headeronly/version.h");
-    if !std::fs::read_to_string(header).is_ok_and(|text| text.contains(&format!("\"{wanted}\""))) {
+    if !Path::new(&folder).exists() {
+        // torch-sys remembers the folder, and pip removes its build environment.
+        println!(
+            "cargo::error=an earlier build used {folder}, which is gone; run `cargo clean --release -p torch-sys`, or unset CARGO_TARGET_DIR"
+        );
+    } else if !std::fs::read_to_string(header).is_ok_and(|text| text.contains(&format!("\"{wanted}\""))) {
         println!(
             "cargo::error=repro needs libtorch {wanted}, and {folder} holds another version; \
              point LIBTORCH at a copy of {wanted}, or in a checkout unset it and run `make build`"

@@ -15,9 +15,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 python3 -m venv "$scratch/env"
 PATH=$scratch/env/bin:$PATH
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}/wheel
 unset LIBTORCH PYTHONPATH REPRO_PROGRAM
 
 pip install --quiet maturin "torch==$(cat libtorch-version)"
+# An earlier build's bindings point into its environment, which is gone.
+cargo clean --quiet --release --package torch-sys
 pip wheel --no-build-isolation --no-deps --wheel-dir "$scratch/dist" .
 pip install --quiet "$scratch"/dist/*.whl --requirement tests/python/requirements.txt
 (cd "$scratch" && repro run quickstart && pytest -p no:cacheprovider "$root/tests/python")
