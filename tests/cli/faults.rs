@@ -124,7 +124,10 @@ fn a_write_that_fails_gives_a_clear_error_and_loses_no_finished_trial() {
         Said::from(sandbox.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_repro")]).output().unwrap());
     assert_eq!((said.code, sandbox.records("out", "json").len()), (Some(1), 1), "{said:?}");
     assert_mentions(&said.stderr, &["cannot write", ".safetensors", "finished trials are kept"]);
-    assert_mentions(&sandbox.succeed(&["run", "x.toml", "--out", "out"]).stderr, &["1 of 2 trials are stored"]);
+    assert_mentions(
+        &sandbox.succeed(&["run", "x.toml", "--out", "out"]).stderr,
+        &["1 of 2 trials are stored"],
+    );
     assert_eq!(sandbox.trials("out"), sandbox.trials("unbroken"));
 }
 
